@@ -1,0 +1,1 @@
+"""Reproduces the figures in docs/performance.md. Run `python -m benchmarks --help`."""

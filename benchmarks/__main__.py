@@ -1,0 +1,32 @@
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import crawls
+
+BENCHMARKS = {
+    function.__name__.replace("_", "-"): function
+    for function in (crawls.crawl, crawls.https, crawls.one_site, crawls.other_manuals)
+}
+
+
+def main() -> None:
+    listing = "\n".join(f"  {name:<15}{item.__doc__}" for name, item in BENCHMARKS.items())
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks", epilog=listing, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="by default all of them")
+    parser.add_argument("--runs", type=int, default=3, help="medians are taken over this many")
+    parser.add_argument("--work", type=Path, help="a folder that keeps the sites between runs")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {unknown.pop()}")
+    with tempfile.TemporaryDirectory() as temporary:
+        work = (arguments.work or Path(temporary)).resolve()
+        work.mkdir(parents=True, exist_ok=True)
+        for name in arguments.names or BENCHMARKS:
+            print(f"{name}: {BENCHMARKS[name].__doc__}", flush=True)
+            BENCHMARKS[name](work, arguments.runs)
+
+
+main()

@@ -1,0 +1,58 @@
+"""The `nutchpy` command, put together."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from nutchpy.cli import demo, pipeline, reading
+from nutchpy.cli.command import add_commands
+from nutchpy.cli.terminal import printable
+from nutchpy.errors import FAILED, NutchpyError
+from nutchpy.version import VERSION
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,  # rich would double the time that --help takes
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@app.callback(invoke_without_command=True, no_args_is_help=True)
+def nutchpy(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """A fast, polite batch web crawler that keeps everything in Parquet.
+
+    \b
+    Examples:
+      nutchpy demo
+      nutchpy crawl https://example.com/ --depth 3
+      nutchpy export > pages.jsonl
+    """
+    if version:
+        print(f"nutchpy {VERSION}")
+        raise typer.Exit
+
+
+add_commands(app, (*pipeline.COMMANDS, *reading.COMMANDS, demo.demo))
+add_commands(app, [pipeline.updatedb], alias="update")
+
+
+def run(arguments: list[str]) -> int:
+    """The exit status. Typer's own main loop would give 1 to a closed pipe or an end of input."""
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("nutchpy", arguments) as context:
+            command.invoke(context)
+    except typer.Exit as request:
+        return request.exit_code
+    except typer.TyperException as error:
+        error.show()  # type: ignore[attr-defined]
+        return 2
+    except NutchpyError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        return error.exit_status
+    except typer.Abort:
+        return FAILED
+    return 0

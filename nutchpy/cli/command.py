@@ -1,0 +1,79 @@
+"""What all commands share: four options, and the `Call` that they become."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nutchpy.cli.progress import StderrProgress
+
+if TYPE_CHECKING:
+    from nutchpy.api import Crawl
+    from nutchpy.reports import Report
+
+
+@dataclass
+class Call:
+    directory: Annotated[
+        str | None,
+        typer.Option(
+            "--dir", envvar="NUTCHPY_DIR", metavar="PATH", help="The crawl; by default here."
+        ),
+    ] = None
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("-D", metavar="KEY=VALUE", help="Override a setting. May be repeated."),
+    ] = None
+    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="No progress or summary.")] = False
+
+    def __post_init__(self) -> None:
+        self.progress = StderrProgress(self.quiet)
+
+    def open(self, defaults: dict[str, object] | None = None) -> "Crawl":
+        from nutchpy.api import Crawl
+        from nutchpy.config.load import read_overrides
+
+        settings = (defaults or {}) | read_overrides(self.overrides or [])
+        return Crawl(self.directory or ".", settings, progress=self.progress)
+
+    def show(self, report: "Report", *, beside_data: bool = False) -> None:
+        """A summary goes to standard output, unless that carries the command's data."""
+        from nutchpy.cli.summary import as_json, as_lines, notes_of
+
+        self.progress.stop()
+        out = sys.stderr if beside_data else sys.stdout
+        if self.as_json:
+            print(as_json(report), file=out)
+        elif not self.quiet:
+            print(as_lines(report), file=out, flush=True)
+        for note in notes_of(report):
+            self.progress.note(note)
+
+
+def add_commands(
+    app: typer.Typer, functions: Iterable[Callable[..., None]], alias: str | None = None
+) -> None:
+    """Each function takes a `Call`, then its own options."""
+    for function in functions:
+        app.command(alias or function.__name__, hidden=bool(alias))(_with_shared_options(function))
+
+
+def _with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
+    own = list(inspect.signature(function).parameters.values())[1:]
+    shared = list(inspect.signature(Call).parameters.values())
+
+    def command(**arguments: Any) -> None:
+        call = Call(**{option.name: arguments.pop(option.name) for option in shared})
+        try:
+            function(call, **arguments)
+        finally:
+            call.progress.stop()
+
+    command.__doc__ = function.__doc__
+    command.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
+    command.__annotations__ = {option.name: option.annotation for option in own + shared}
+    return command

@@ -1,0 +1,128 @@
+"""The six stages, and `crawl`, which runs them all."""
+
+from typing import Annotated
+
+import typer
+
+from nutchpy.cli.command import Call
+
+NOTHING_DUE = 1
+
+SEEDS_HELP = "URLs, files, folders, or - for standard input."
+Segments = Annotated[
+    list[str] | None,
+    typer.Argument(help="Paths or names; by default all that wait, oldest first."),
+]
+TopN = Annotated[int | None, typer.Option(min=1, metavar="N", help="At most N URLs in a cycle.")]
+MaxPerHost = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="At most N URLs of one host in a cycle.")
+]
+
+
+def inject(call: Call, seeds: Annotated[list[str], typer.Argument(help=SEEDS_HELP)]) -> None:
+    """Add seed URLs to the CrawlDB.
+
+    \b
+    Examples:
+      nutchpy inject seeds.txt
+      nutchpy inject https://example.com/ example.org
+    """
+    call.show(call.open().inject(seeds))
+
+
+def generate(
+    call: Call,
+    top_n: TopN = None,
+    max_per_host: MaxPerHost = None,
+    add_days: Annotated[float, typer.Option(metavar="D", help="Pretend it is D days later.")] = 0,
+) -> None:
+    """Write the due URLs to a new segment, and print its path.
+
+    Exits with status 1 when nothing is due.
+
+    \b
+    Example:
+      s=$(nutchpy generate --top-n 1000)
+    """
+    report = call.open().generate(top_n=top_n, max_per_host=max_per_host, add_days=add_days)
+    call.show(report, beside_data=not call.as_json)
+    if report.segment is None:
+        raise typer.Exit(NOTHING_DUE)
+    if not call.as_json:
+        print(report.segment)
+
+
+def fetch(call: Call, segments: Segments = None) -> None:
+    """Download a segment; a rerun resumes.
+
+    \b
+    Examples:
+      nutchpy fetch "$s"
+      nutchpy fetch -D fetch.time_limit=10m
+    """
+    call.show(call.open().fetch(segments or None))
+
+
+def parse(
+    call: Call,
+    segments: Segments = None,
+    force: Annotated[bool, typer.Option("--force", help="Redo parsed segments too.")] = False,
+) -> None:
+    """Extract text, metadata and links from a fetched segment.
+
+    \b
+    Examples:
+      nutchpy parse "$s"
+      nutchpy parse --force -D scope.mode=domain
+    """
+    call.show(call.open().parse(segments or None, force=force))
+
+
+def updatedb(call: Call, segments: Segments = None) -> None:
+    """Fold results and new links into the CrawlDB (also: update).
+
+    \b
+    Example:
+      nutchpy updatedb "$s"
+    """
+    call.show(call.open().updatedb(segments or None))
+
+
+def invertlinks(call: Call, segments: Segments = None) -> None:
+    """Fold links into the LinkDB.
+
+    \b
+    Example:
+      nutchpy invertlinks
+    """
+    call.show(call.open().invertlinks(segments or None))
+
+
+def crawl(
+    call: Call,
+    seeds: Annotated[list[str] | None, typer.Argument(help=SEEDS_HELP)] = None,
+    depth: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Cycles to run; 1 fetches the seeds.")
+    ] = 5,
+    top_n: TopN = None,
+    max_per_host: MaxPerHost = None,
+    max_pages: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Stop after N URLs in this run.")
+    ] = None,
+) -> None:
+    """Run all the stages: inject, some cycles, invertlinks.
+
+    Run it again to finish an interrupted crawl, or to take a finished one further.
+
+    \b
+    Examples:
+      nutchpy crawl seeds.txt --depth 3
+      nutchpy crawl https://example.com/ --max-pages 100 --dir example
+    """
+    report = call.open().crawl(
+        seeds or (), depth=depth, top_n=top_n, max_per_host=max_per_host, max_pages=max_pages
+    )
+    call.show(report)
+
+
+COMMANDS = (inject, generate, fetch, parse, updatedb, invertlinks, crawl)

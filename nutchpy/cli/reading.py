@@ -1,0 +1,159 @@
+"""The commands that only read a crawl."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from nutchpy.cli.command import Call
+from nutchpy.cli.terminal import data_output
+from nutchpy.errors import UsageError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="Just this address.")]
+Dump = Annotated[bool, typer.Option("--dump", help="Every row, as JSON Lines by default.")]
+Regex = Annotated[str | None, typer.Option(metavar="PATTERN", help="Dump the URLs that match.")]
+Format = Annotated[Literal["table", "jsonl", "csv"] | None, typer.Option(help="How rows look.")]
+Output = Annotated[
+    str | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")
+]
+Part = Literal[
+    "crawl_generate", "crawl_fetch", "content", "crawl_parse", "parse_data", "parse_text"
+]
+
+
+def readdb(
+    call: Call,
+    url: Url = None,
+    dump: Dump = False,
+    status: Annotated[str | None, typer.Option(metavar="WORD", help="Dump one status.")] = None,
+    regex: Regex = None,
+    format: Format = None,
+    output: Output = None,
+) -> None:
+    """Show the CrawlDB: statistics, one URL, or a dump.
+
+    \b
+    Examples:
+      nutchpy readdb
+      nutchpy readdb --url https://example.com/about
+      nutchpy readdb --status failed --format table
+    """
+    crawl = call.open()
+    if not (url or dump or status or regex or format or output):
+        call.show(crawl.stats())
+    elif url and not (format or output):
+        show_record(call, url, [crawl.scan("crawldb", url=url)], "the CrawlDB")
+    else:
+        rows = crawl.scan("crawldb", url=url, status=status, regex=regex)
+        columns = ["status", "reason", "http_status", "depth", "score", "url"]
+        show_rows(rows, format or "jsonl", output, columns)
+
+
+def readlinkdb(
+    call: Call,
+    url: Url = None,
+    dump: Dump = False,
+    regex: Regex = None,
+    format: Format = None,
+    output: Output = None,
+) -> None:
+    """Show the LinkDB: statistics, the links to one URL, or a dump.
+
+    \b
+    Examples:
+      nutchpy readlinkdb --url https://example.com/about
+      nutchpy readlinkdb --dump --format csv -o links.csv
+    """
+    crawl = call.open()
+    if not (url or dump or regex or format or output):
+        call.show(crawl.link_stats())
+    elif url and call.as_json and not (format or output):
+        show_as_object("inlinks", crawl.scan("linkdb", url=url))
+    else:
+        columns = ["source", "anchor", "nofollow", "tag"] if url else None
+        default = "table" if url and not output else "jsonl"
+        show_rows(crawl.scan("linkdb", url=url, regex=regex), format or default, output, columns)
+
+
+def readseg(
+    call: Call,
+    segment: Annotated[str | None, typer.Argument(help="A path or name; by default all.")] = None,
+    url: Url = None,
+    dump: Dump = False,
+    part: Annotated[Part | None, typer.Option(help="What to dump; by default crawl_fetch.")] = None,
+    format: Format = None,
+    output: Output = None,
+) -> None:
+    """Show segments: a list, all about one URL, or a dump.
+
+    \b
+    Examples:
+      nutchpy readseg
+      nutchpy readseg --url https://example.com/about
+      nutchpy readseg "$s" --dump --part parse_text
+    """
+    crawl = call.open()
+    if dump or part or (url and (format or output)):
+        rows = crawl.scan(part or "crawl_fetch", segment=segment, url=url)
+        show_rows(rows, format or "jsonl", output)
+    elif url:
+        parts = ["crawl_generate", "crawl_fetch", "content", "parse_data", "parse_text"]
+        found = [crawl.scan(name, segment=segment, url=url) for name in parts]
+        show_record(call, url, found, "that segment" if segment else "a segment")
+    elif call.as_json:
+        show_as_object("segments", crawl.segments(segment).to_reader())
+    else:
+        show_rows(crawl.segments(segment).to_reader(), format or "table", output)
+
+
+def export(
+    call: Call,
+    format: Annotated[Literal["jsonl", "csv"], typer.Option(help="The file's format.")] = "jsonl",
+    output: Output = None,
+) -> None:
+    """Write out the pages.
+
+    The newest version of each live, canonical, indexable one.
+
+    \b
+    Examples:
+      nutchpy export > pages.jsonl
+      nutchpy export --format csv -o pages.csv
+    """
+    to_stdout = output in (None, "-")
+    report = call.open().export(data_output() if to_stdout else str(output), format=format)
+    call.show(report, beside_data=to_stdout)
+
+
+def show_rows(
+    rows: "pa.RecordBatchReader", format: str, output: str | None, columns: list[str] | None = None
+) -> None:
+    from nutchpy.cli.rows import print_rows
+
+    if not print_rows(rows, format, output, columns) and format == "table":
+        typer.echo("There are none.", err=True)
+
+
+def show_as_object(name: str, rows: "pa.RecordBatchReader") -> None:
+    from nutchpy.cli.rows import print_record
+    from nutchpy.exporting.formats import python_rows
+
+    print_record({name: [row for some in python_rows(rows) for row in some]}, as_json=True)
+
+
+def show_record(call: Call, url: str, tables: "list[pa.RecordBatchReader]", place: str) -> None:
+    from nutchpy.cli.rows import print_record
+    from nutchpy.exporting.formats import python_rows
+
+    record: dict[str, Any] = {}
+    for row in [row for rows in tables for some in python_rows(rows) for row in some]:
+        record |= {name: value for name, value in row.items() if record.get(name) is None}
+    if not record:
+        raise UsageError(f"{url} is not in {place}. To add it as a seed: nutchpy inject URL")
+    record.pop("body", None)  # `--part content` gives it
+    print_record(record, call.as_json)
+
+
+COMMANDS = (readdb, readlinkdb, readseg, export)

@@ -1,0 +1,60 @@
+"""Printing rows: a table for people, JSON Lines or CSV for programs."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+from rich.cells import cell_len
+
+from nutchpy.cli.terminal import data_output, printable
+from nutchpy.exporting.formats import WRITERS, as_text, output_file, python_rows
+
+_CELL_WIDTH = 100
+_VALUE_WIDTH = 2000
+
+
+def print_rows(
+    rows: pa.RecordBatchReader, format: str, path: str | None, columns: list[str] | None = None
+) -> int:
+    """`columns` are those that a table shows. Returns the number of rows."""
+    with output_file(path) if path else nullcontext(data_output()) as out:
+        if format != "table":
+            return WRITERS[format](rows, out)
+        count, names = 0, columns or rows.schema.names
+        widths = [len(name) for name in names]
+        for some in python_rows(rows):
+            lines = [[_cell(row[name], _CELL_WIDTH, name) for name in names] for row in some]
+            lines = lines if count else [names, *lines]
+            widths = [
+                max(width, *map(cell_len, cells))
+                for width, *cells in zip(widths, *lines, strict=True)
+            ]
+            for line in lines:
+                padded = [
+                    cell + " " * (width - cell_len(cell))
+                    for cell, width in zip(line, widths, strict=True)
+                ]
+                out.write("  ".join(padded).rstrip().encode() + b"\n")
+            count += len(some)
+        return count
+
+
+def print_record(record: dict[str, Any], as_json: bool) -> None:
+    """One row, a field a line."""
+    if as_json:
+        data_output().write(msgspec.json.encode(record) + b"\n")
+        return
+    width = max(map(len, record))
+    for name, value in record.items():
+        if value not in (None, [], {}):
+            print(f"{name:<{width}}  {_cell(value, _VALUE_WIDTH, name)}")
+
+
+def _cell(value: object, width: int, column: str) -> str:
+    if value is None:
+        return ""
+    text = f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e5 else as_text(value)
+    if len(text) > width and column not in ("url", "source"):
+        text = text[: width - 1] + "…"
+    return printable(" ".join(text.split()))

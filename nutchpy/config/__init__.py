@@ -1,0 +1,1 @@
+"""Typed settings, and reading them from nutchpy.toml and -D."""

@@ -1,0 +1,107 @@
+"""Every setting, with its type, bounds and default. docs/settings.md describes them."""
+
+import os
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from nutchpy.clock import DAY
+
+MB = 1024**2
+GB = 1024**3
+MAX_INTERVAL = 3650 * DAY
+
+_DURATION = {"unit": "duration"}
+_SIZE = {"unit": "size"}
+Seconds = Annotated[float, Meta(ge=0, le=MAX_INTERVAL, extra=_DURATION)]
+PositiveSeconds = Annotated[float, Meta(gt=0, le=MAX_INTERVAL, extra=_DURATION)]
+Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+
+TRACKING_PARAMS = (
+    *("utm_*", "gclid", "gclsrc", "dclid", "gbraid", "wbraid", "fbclid", "msclkid", "yclid"),
+    *("twclid", "ttclid", "igshid", "mc_cid", "mc_eid", "_ga", "_gl", "_hsenc", "_hsmi"),
+    *("mkt_tok", "phpsessid", "jsessionid", "aspsessionid*", "sessionid", "sessid"),
+    *("cfid", "cftoken", "oscsid", "zenid"),
+)
+
+
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class AgentSettings(Section, frozen=True):
+    name: str = "nutchpy"
+    contact: str | None = None
+
+
+class ScopeSettings(Section, frozen=True):
+    mode: Literal["host", "domain", "web"] = "host"
+    max_hops: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
+    rules: tuple[str, ...] = ()
+    collect: tuple[str, ...] = ()
+    max_path_depth: Count = 32
+    max_repeats: Count = 3
+
+
+class UrlSettings(Section, frozen=True):
+    drop_params: tuple[str, ...] = TRACKING_PARAMS
+    rewrites: tuple[tuple[str, str], ...] = ()
+    max_length: Annotated[int, Meta(ge=32, le=65_000)] = 8192
+
+
+class ScheduleSettings(Section, frozen=True):
+    interval: Seconds = 30 * DAY
+
+
+class GenerateSettings(Section, frozen=True):
+    order: Literal["score", "breadth"] = "score"
+    top_n: Count = 1_000_000
+    max_per_host: Count | None = None
+
+
+class FetchSettings(Section, frozen=True):
+    delay: Seconds = 1.0
+    per_host: Count = 1
+    per_domain: Count = 8
+    connections: Count = 512
+    max_wait: Seconds = 60.0
+    timeout: PositiveSeconds = 60.0
+    max_bytes: Annotated[int, Meta(ge=1, le=GB, extra=_SIZE)] = 32 * MB
+    attempts: Annotated[int, Meta(ge=1, le=20)] = 3
+    time_limit: PositiveSeconds | None = None
+    allow_private: bool = False
+    proxy: tuple[str, ...] = ()
+    ca_file: str | None = None
+
+
+class RunSettings(Section, frozen=True):
+    memory: Annotated[int, Meta(ge=512 * MB, extra=_SIZE)] | None = None
+    workers: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    scheduler: str | None = None
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.memory or max(2 * GB, _cores() * _WORKER_MEMORY)
+
+    @property
+    def worker_count(self) -> int:
+        return self.workers or max(1, min(_cores(), self.memory_bytes // _WORKER_MEMORY))
+
+
+class Settings(Section, frozen=True):
+    agent: AgentSettings = AgentSettings()
+    scope: ScopeSettings = ScopeSettings()
+    urls: UrlSettings = UrlSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    generate: GenerateSettings = GenerateSettings()
+    fetch: FetchSettings = FetchSettings()
+    run: RunSettings = RunSettings()
+
+
+_WORKER_MEMORY = 512 * MB
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

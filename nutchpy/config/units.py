@@ -1,0 +1,46 @@
+"""Durations and sizes as people write them."""
+
+import re
+
+_SECONDS = {
+    name: seconds
+    for names, seconds in {
+        "ms": 0.001,
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": 60,
+        "h hr hour hours": 3600,
+        "d day days": 86_400,
+        "w week weeks": 604_800,
+    }.items()
+    for name in names.split()
+}
+_BYTES = {"b": 1} | {
+    letter + suffix: 1024**power
+    for power, letter in enumerate("kmgt", start=1)
+    for suffix in ("", "b", "ib")
+}
+_QUANTITY = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*")
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90`, `15m`, `6h` or `30 days`."""
+    return _parse(text, _SECONDS, 'a duration such as 90, "15m", "6h" or "30d"')
+
+
+def parse_size(text: str) -> int:
+    """Bytes in `4096`, `512MB` or `2 GiB`. Units are powers of 1024."""
+    return int(_parse(text, _BYTES, 'a size such as "512MB" or "2GB"'))
+
+
+def _parse(text: str, units: dict[str, float] | dict[str, int], expected: str) -> float:
+    match = _QUANTITY.fullmatch(text.lower())
+    if not match or (match[2] and match[2] not in units):
+        raise ValueError(f"expected {expected}")
+    return float(match[1]) * units.get(match[2], 1)
+
+
+def describe_duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.0f} seconds"

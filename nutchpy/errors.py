@@ -1,0 +1,39 @@
+"""Everything nutchpy raises on purpose. Each message names the cause and the next step."""
+
+FAILED = 3
+
+
+class NutchpyError(Exception):
+    """The run failed."""
+
+    exit_status = FAILED
+
+
+class UsageError(NutchpyError):
+    """An argument, input file or setting is wrong."""
+
+    exit_status = 2
+
+
+class SettingsError(UsageError):
+    """A setting is unknown or has an impossible value."""
+
+
+class StageOrderError(UsageError):
+    """A segment's previous stage is unfinished."""
+
+
+class CrawlBusyError(NutchpyError):
+    """Another command is writing to the crawl."""
+
+
+class StorageError(NutchpyError):
+    """The crawl's files cannot be read or written."""
+
+
+class WorkerDiedError(NutchpyError):
+    """A worker process ended in the middle of a task."""
+
+
+class NoAnswerError(NutchpyError):
+    """A crawl sent requests and none got an answer."""

@@ -1,0 +1,94 @@
+"""Writing any stream of rows as JSON Lines or CSV."""
+
+import csv
+import io
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import IO, Any
+
+import msgspec
+import pyarrow as pa
+
+from nutchpy.errors import UsageError
+from nutchpy.storage.store import unique_name
+
+_ROWS_AT_ONCE = 1024
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
+
+
+def python_rows(rows: pa.RecordBatchReader) -> Iterator[list[dict[str, Any]]]:
+    for batch in rows:
+        for start in range(0, len(batch), _ROWS_AT_ONCE):
+            yield batch.slice(start, _ROWS_AT_ONCE).to_pylist(maps_as_pydicts="lossy")
+
+
+def write_jsonl(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
+    encoder, count = msgspec.json.Encoder(), 0
+    for some in python_rows(rows):
+        out.write(encoder.encode_lines(some))
+        count += len(some)
+    return count
+
+
+def write_csv(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
+    def write(lines: list[list[object]]) -> None:
+        text = io.StringIO()
+        csv.writer(text).writerows(lines)
+        out.write(text.getvalue().encode())
+
+    write([rows.schema.names])
+    count = 0
+    for some in python_rows(rows):
+        write(
+            [
+                [_inert(as_text(value)) if _is_text(value) else value for value in row.values()]
+                for row in some
+            ]
+        )
+        count += len(some)
+    return count
+
+
+WRITERS: dict[str, Callable[[pa.RecordBatchReader, IO[bytes]], int]] = {
+    "jsonl": write_jsonl,
+    "csv": write_csv,
+}
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    text = msgspec.json.encode(value).decode()
+    return text.strip('"') if isinstance(value, datetime | bytes) else text
+
+
+def _is_text(value: object) -> bool:
+    return not (value is None or type(value) in (int, float))
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run a cell that looks like a formula."""
+    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+
+
+@contextmanager
+def output_file(path: str) -> Iterator[IO[bytes]]:
+    """An earlier file of that name is replaced only by a complete one."""
+    is_special = os.path.exists(path) and not os.path.isfile(path)  # a pipe or a device
+    target = path if is_special else os.path.realpath(path)
+    staged = path if is_special else f"{target}.{unique_name()}.tmp"
+    try:
+        file = open(staged, "wb")  # noqa: SIM115
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}. Choose another file.") from None
+    try:
+        with file:
+            yield file
+        if not is_special:
+            os.replace(staged, target)
+    finally:
+        if not is_special:
+            with suppress(FileNotFoundError):
+                os.remove(staged)

@@ -1,0 +1,82 @@
+"""What a reply means."""
+
+import re
+import string
+import time
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from urllib.parse import quote
+
+from nutchpy.fetching.client import Reply
+from nutchpy.parsing.refresh import instant_refresh, refresh_in_page
+
+PROXY_FAILURES = frozenset({"proxy_auth", "proxy_unreachable"})
+_LASTING_FAILURES = frozenset({"tls", "private_address", "proxy_auth"})
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    status: str
+    reason: str | None = None
+    location: str | None = None  # as the server gave it
+    worth_retrying: bool = False
+    pauses_host: bool = False
+    blames_host: bool = False
+
+
+_FETCHED = Verdict("fetched")
+
+
+def judge(reply: Reply, url: str, *, was_conditional: bool = False) -> Verdict:
+    if reply.failure or reply.status is None:
+        return Verdict(
+            "deferred" if reply.failure in PROXY_FAILURES else "failed",
+            reply.failure,
+            worth_retrying=reply.failure not in _LASTING_FAILURES,
+            blames_host=reply.failure not in {*PROXY_FAILURES, "private_address"},
+        )
+    code = reply.status
+    if 200 <= code < 300:
+        target = instant_refresh(_as_url(reply.header("refresh")), url) or refresh_in_page(
+            reply.body, reply.header("content-type"), url
+        )
+        return Verdict("redir_temp", "refresh", target) if target else _FETCHED
+    if code == 304 and was_conditional:
+        return Verdict("notmodified")
+    if 300 <= code < 400:
+        if code == 304 or not (location := _as_url(reply.header("location"))):
+            return Verdict("failed", "bad_redirect")
+        return Verdict("redir_perm" if code in (301, 308) else "redir_temp", location=location)
+    if code in (404, 410):
+        return Verdict("gone", "not_found")
+    if code in (429, 503):
+        reason = "rate_limited" if code == 429 else "unavailable"
+        return Verdict("failed", reason, worth_retrying=True, pauses_host=True, blames_host=True)
+    if code == 408 or 500 <= code < 600:
+        reason = "timeout" if code == 408 else "server_error"
+        return Verdict("failed", reason, worth_retrying=True, blames_host=True)
+    reason = {401: "unauthorized", 403: "forbidden"}.get(code, "http_error")
+    return Verdict("failed", reason, blames_host=code == 403)
+
+
+def retry_after(reply: Reply) -> float | None:
+    """Seconds. A date counts from the server's own clock, which may differ from ours."""
+    value = reply.header("retry-after")
+    if re.fullmatch(r"[0-9]+(\.[0-9]*)?", value):
+        return float(value)
+    if (moment := _http_date(value)) is None:
+        return None
+    return max(0, moment - (_http_date(reply.header("date")) or time.time()))
+
+
+def _http_date(text: str) -> float | None:
+    try:
+        parsed = parsedate_tz(text)
+        return mktime_tz(parsed) if parsed else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def _as_url(header: str) -> str:
+    """Browsers percent-encode the raw bytes of a non-ASCII address."""
+    return header if header.isascii() else quote(header.encode("latin-1"), string.printable)

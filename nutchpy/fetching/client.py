@@ -1,0 +1,119 @@
+"""One request and its reply, within a deadline and a size. No retries, redirects or delays."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import httpx
+
+from nutchpy.config.settings import Settings
+from nutchpy.fetching.body import BadEncodingError, Spool, decode_body
+from nutchpy.fetching.cookies import CookieJars
+from nutchpy.fetching.routes import Routes
+from nutchpy.fetching.transport import RequestFailedError, Transport
+from nutchpy.storage.store import Store
+from nutchpy.urls.hosts import origin_of
+
+_ERROR_BODY_BYTES = 65_536  # read only so that the connection can be used again
+_NO_BODY = httpx.ByteStream(b"")
+
+
+@dataclass(slots=True)
+class Reply:
+    """`failure` is a reason when no usable answer came, even if a status line did."""
+
+    status: int | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    truncated: bool = False
+    failure: str | None = None
+
+    def header(self, name: str) -> str:
+        """The first value; repeats are stored on lines of their own."""
+        return self.headers.get(name, "").partition("\n")[0]
+
+
+class Client:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        spool_folder: str,
+        may_be_private: Callable[[str], bool],
+        idle_limit: int,
+    ) -> None:
+        self._timeout = settings.fetch.timeout
+        self._store = store
+        self._spool_folder = spool_folder
+        self._transport = Transport(settings.fetch, may_be_private, idle_limit)
+        self._cookies = CookieJars()
+        self.route = lru_cache(maxsize=16_384)(Routes(settings).route)
+
+    async def get(self, url: str, limit: int, headers: dict[str, str] | None = None) -> Reply:
+        reply = Reply()
+        spool = Spool(self._store, self._spool_folder)
+        try:
+            async with asyncio.timeout(self._timeout):
+                await self._exchange(url, headers, limit, reply, spool)
+            if _has_content(reply):
+                codings = reply.headers.get("content-encoding", "")
+                reply.body, reply.truncated = decode_body(
+                    spool.read(), codings, limit, is_cut=spool.size > limit
+                )
+        except RequestFailedError as error:
+            reply.failure = error.reason
+        except TimeoutError:
+            reply.failure = "timeout"
+        except BadEncodingError:
+            reply.failure = "bad_encoding"
+        finally:
+            spool.discard()
+        if reply.status and not _has_content(reply):
+            is_proxys = reply.status == 407 and self.route(origin_of(url)).proxy
+            reply.failure = "proxy_auth" if is_proxys else None  # its body does not matter
+        return reply
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+    async def _exchange(
+        self, url: str, headers: dict[str, str] | None, limit: int, reply: Reply, spool: Spool
+    ) -> None:
+        origin = origin_of(url)
+        route = self.route(origin)
+        extensions = {"origin": origin, "target": url[len(origin) :], "proxy": route.proxy}
+        request = httpx.Request(
+            "GET", route.url, headers=route.headers, stream=_NO_BODY, extensions=extensions
+        )
+        if headers:
+            request.headers.update(headers)
+        if cookie := self._cookies.header_for(url):
+            request.headers["Cookie"] = cookie
+        response = await self._transport.handle_async_request(request)
+        assert isinstance(response.stream, httpx.AsyncByteStream)
+        try:
+            reply.status, reply.headers = response.status_code, _readable(response.headers)
+            reply.headers.pop("set-cookie2", None)
+            if set_cookie := reply.headers.pop("set-cookie", None):  # never stored
+                self._cookies.accept(url, set_cookie.split("\n"))
+            wanted = limit if _has_content(reply) else _ERROR_BODY_BYTES
+            async for chunk in response.stream:
+                spool.add(chunk)
+                if spool.size > wanted:
+                    break
+        finally:
+            await response.stream.aclose()
+
+
+def _has_content(reply: Reply) -> bool:
+    return reply.status is not None and 200 <= reply.status < 300
+
+
+def _readable(headers: httpx.Headers) -> dict[str, str]:
+    """Latin-1 keeps every byte, whatever the server meant by it."""
+    readable: dict[str, str] = {}
+    for raw_name, raw_value in headers.raw:
+        name, value = raw_name.decode("latin-1").lower(), raw_value.decode("latin-1").strip()
+        readable[name] = f"{readable[name]}\n{value}" if name in readable else value
+    return readable

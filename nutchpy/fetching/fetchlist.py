@@ -1,0 +1,86 @@
+"""One task's share of a fetch list, kept in Arrow so that a long one stays small."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nutchpy import schemas
+from nutchpy.storage.parquet import read_row_groups
+from nutchpy.storage.segment import Segment
+from nutchpy.urls.hosts import domain_of, site_of
+
+_ROWS_AT_ONCE = 32
+
+
+class Entry(NamedTuple):
+    url: str
+    host: str
+    score: float
+    depth: int
+    etag: str | None = None
+    last_modified: str | None = None
+
+
+def finished_rows(segment: Segment, columns: list[str]) -> Iterator[pa.Table]:
+    """What earlier runs of this fetch have sealed."""
+    paths = [segment.path("crawl_fetch", name) for name in segment.written("crawl_fetch")]
+    return read_row_groups(segment.store, paths, columns)
+
+
+class FetchList:
+    def __init__(self, segment: Segment, hosts: list[str], limit: int | None) -> None:
+        wanted = pa.array(hosts, schemas.TEXT)
+        groups = read_row_groups(segment.store, segment.files("crawl_generate"))
+        self._entries = pa.concat_tables(
+            [schemas.CRAWL_GENERATE.empty_table()]
+            + [rows.filter(pc.is_in(rows["host"], wanted)) for rows in groups]
+        )
+        self._followed: set[str] = set()
+        self._waiting = self._entries
+        if done := list(finished_rows(segment, ["url", "listed"])):
+            finished = pa.concat_tables(done)
+            self._followed.update(finished["url"].filter(pc.invert(finished["listed"])).to_pylist())
+            is_done = pc.is_in(self._entries["url"], finished["url"])
+            self._waiting = self._entries.filter(pc.invert(is_done))
+        if limit is not None and limit < len(self._waiting):
+            best = pc.sort_indices(self._waiting, [("score", "descending")])[:limit]
+            self._waiting = self._waiting.take(best.sort())
+
+    def by_domain(self) -> dict[str, dict[str, list[range]]]:
+        """The rows of each site of each registered domain."""
+        domains: dict[str, dict[str, list[range]]] = {}
+        offset = 0
+        for chunk in self._waiting["host"].chunks:
+            runs = pc.run_end_encode(chunk)
+            start = offset
+            for host, end in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
+                sites = domains.setdefault(domain_of(host), {})
+                sites.setdefault(site_of(host), []).append(range(start, offset + end))
+                start = offset + end
+            offset += len(chunk)
+        return domains
+
+    def entries(self, runs: list[range]) -> Iterator[Entry]:
+        for run in runs:
+            for start in run[::_ROWS_AT_ONCE]:
+                rows = self._waiting.slice(start, min(_ROWS_AT_ONCE, run.stop - start))
+                yield from map(Entry, *(column.to_pylist() for column in rows.columns))
+
+    def claim(self, url: str) -> bool:
+        """True once for a redirect's target, unless the list has it anyway."""
+        if url in self._followed:
+            return False
+        urls, order = self._entries["url"], self._order
+        place = bisect_left(order, url, key=lambda row: urls[row.as_py()].as_py())
+        if place < len(order) and urls[order[place].as_py()].as_py() == url:
+            return False
+        self._followed.add(url)
+        return True
+
+    @cached_property
+    def _order(self) -> pa.Array:
+        return pc.sort_indices(self._entries["url"])

@@ -1,0 +1,123 @@
+"""A fetch's results: appended to a journal at once, sealed into large Parquet files later."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from nutchpy import schemas
+from nutchpy.config.settings import MB
+from nutchpy.storage.journal import Journal, read_journal
+from nutchpy.storage.parquet import parquet_writer, write_parquet
+from nutchpy.storage.segment import SegmentFolder
+
+_BUFFER_BYTES = 1 * MB
+_BUFFER_ROWS = 4096
+_ROW_GROUP_BYTES = 2 * MB
+_FILE_BYTES = 128 * MB
+_FILE_ROWS = 65_536
+
+
+class Result(NamedTuple):
+    """A row of crawl_fetch, and of content if it has a body."""
+
+    url: str
+    host: str
+    status: str
+    score: float
+    depth: int
+    listed: bool
+    fetched_at: int
+    reason: str | None = None
+    attempts: int = 0
+    http_status: int | None = None
+    retry_at: int | None = None
+    redirect_to: str | None = None
+    redirect_host: str | None = None
+    truncated: bool = False
+    size: int = 0
+    etag: str | None = None
+    last_modified: str | None = None
+    content_type: str | None = None
+    headers: list[tuple[str, str]] | None = None
+    body: bytes | None = None
+
+
+_FIELDS = pa.unify_schemas([schemas.CRAWL_FETCH, schemas.CONTENT])
+_JOURNAL = pa.schema([_FIELDS.field(name) for name in Result._fields])
+
+
+class ResultLog:
+    def __init__(self, segment: SegmentFolder) -> None:
+        self._segment = segment
+        self._journal = Journal(segment.store, segment.work())
+        self._buffer: list[Result] = []
+        self._buffered_bytes = 0
+        self._sealer = ThreadPoolExecutor(1)
+        self._sealing: list[Future[None]] = []
+
+    def add(self, results: list[Result]) -> None:
+        """These are saved together or not at all, so a killed redirect chain starts over."""
+        self._buffer += results
+        self._buffered_bytes += sum(result.size for result in results)
+        if self._buffered_bytes > _BUFFER_BYTES or len(self._buffer) > _BUFFER_ROWS:
+            self.save()
+
+    def save(self) -> None:
+        if self._buffer:
+            rows, self._buffer, self._buffered_bytes = self._buffer, [], 0
+            self._journal.append(schemas.to_table(rows, _JOURNAL))
+        if self._journal.bytes > _FILE_BYTES or self._journal.rows > _FILE_ROWS:
+            self._seal_in_background()
+            self._journal = Journal(self._segment.store, self._segment.work())
+        while self._sealing and self._sealing[0].done():
+            self._sealing.pop(0).result()
+
+    def finish(self) -> None:
+        self.save()
+        self._seal_in_background()
+        for sealing in self._sealing:
+            sealing.result()
+
+    def close(self) -> None:
+        self._sealer.shutdown(wait=False, cancel_futures=True)
+        self._journal.close()
+
+    def _seal_in_background(self) -> None:
+        self._journal.close()
+        self._sealing.append(self._sealer.submit(seal, self._segment, self._journal.path))
+
+
+def seal(segment: SegmentFolder, journal: str) -> None:
+    """The files take the journal's name, so sealing again after a kill adds no second copy."""
+    store = segment.store
+    name = journal.rpartition("/")[2].replace(".journal", ".parquet")
+    fetches = []
+    with ExitStack() as stack:
+        content = None
+        for rows in _row_groups(segment, journal):
+            # Copied, since a view would keep the bodies beside it in memory.
+            fetches.append(rows.select(schemas.CRAWL_FETCH.names).take(pa.arange(0, len(rows))))
+            pages = rows.select(schemas.CONTENT.names).filter(rows["body"].is_valid())
+            if len(pages):
+                content = content or stack.enter_context(
+                    parquet_writer(store, segment.path("content", name), schemas.CONTENT)
+                )
+                content.write_table(pages)
+    if fetches:
+        write_parquet(store, segment.path("crawl_fetch", name), pa.concat_tables(fetches))
+    store.remove(journal)
+
+
+def _row_groups(segment: SegmentFolder, journal: str) -> Iterator[pa.Table]:
+    batches, size = [], 0
+    for batch in read_journal(segment.store, journal, _JOURNAL):
+        batches.append(batch)
+        size += batch.nbytes
+        if size >= _ROW_GROUP_BYTES:
+            yield pa.Table.from_batches(batches)
+            batches, size = [], 0
+    if batches:
+        yield pa.Table.from_batches(batches)

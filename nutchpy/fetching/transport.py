@@ -1,0 +1,170 @@
+"""An httpx transport on aiohttp that sends each request exactly once and names each failure.
+
+Request extensions: `origin` and `target` (path and query) are the address, which is sent unchanged
+because `httpx.URL` would respell some; `proxy` is a proxy's URL.
+"""
+
+import errno
+import ssl
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from functools import cached_property
+
+import aiohttp
+import httpx
+import yarl
+
+from nutchpy.config.settings import FetchSettings
+from nutchpy.fetching.resolver import GuardedResolver, PrivateAddressError
+from nutchpy.urls.hosts import host_of, is_ip_address
+
+_KEEP_ALIVE = 15.0
+_MAX_HEADER_BYTES = 65_536
+_MAX_HEADERS = 256
+
+
+class RequestFailedError(httpx.TransportError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Transport(httpx.AsyncBaseTransport):
+    def __init__(
+        self, settings: FetchSettings, may_be_private: Callable[[str], bool], idle_limit: int
+    ) -> None:
+        self._settings = settings
+        self._resolver = GuardedResolver(may_be_private)
+        self._sessions: dict[tuple[str | None, bool], aiohttp.ClientSession] = {}
+        self._pool_room = idle_limit // settings.per_host
+        self._pooled: dict[str, float] = {}  # origin to last use, oldest first
+        self._drops_idle_connections: set[str] = set()
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        origin = request.extensions["origin"]
+        proxy = request.extensions.get("proxy")
+        try:
+            await self._refuse_private(host_of(f"{origin}/"), proxy)
+            response = await self._session(proxy, self._may_pool(origin)).request(
+                request.method,
+                yarl.URL(origin + request.extensions["target"], encoded=True),
+                headers=request.headers.multi_items(),
+                allow_redirects=False,
+                ssl=self._tls if origin.startswith("https") else True,
+            )
+        except Exception as error:
+            reason = _reason_for(error, proxy)
+            if reason == "reset":  # perhaps a kept connection that it closed without saying so
+                self._drops_idle_connections.add(origin)
+            raise RequestFailedError(reason) from error
+        return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+
+    async def aclose(self) -> None:
+        for session in self._sessions.values():
+            await session.close()
+        await self._resolver.close()
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        context = httpx.create_ssl_context()
+        if self._settings.ca_file:
+            context.load_verify_locations(self._settings.ca_file)
+        return context
+
+    async def _refuse_private(self, host: str, proxy: str | None) -> None:
+        """The two cases in which no connection asks the resolver."""
+        if is_ip_address(host):
+            if not self._resolver.permits(host, host):
+                raise PrivateAddressError(host)
+        elif proxy and not self._resolver.permits(host, "127.0.0.1"):
+            with suppress(OSError):  # a name that only the proxy can resolve
+                await self._resolver.resolve(host)
+
+    def _may_pool(self, origin: str) -> bool:
+        """aiohttp bounds only the connections in use, so the idle ones are bounded here."""
+        if origin in self._drops_idle_connections:
+            return False
+        now = time.monotonic()
+        if self._pooled.pop(origin, None) is None and len(self._pooled) >= self._pool_room:
+            oldest = next(iter(self._pooled), None)
+            if oldest is None or now - self._pooled[oldest] < 2 * _KEEP_ALIVE:
+                return False
+            del self._pooled[oldest]
+        self._pooled[origin] = now
+        return True
+
+    def _session(self, proxy: str | None, pooled: bool) -> aiohttp.ClientSession:
+        if (proxy, pooled) not in self._sessions:
+            is_socks = bool(proxy and proxy.startswith("socks"))
+            session = aiohttp.ClientSession(
+                connector=self._connector(proxy, pooled),
+                proxy=None if is_socks else proxy,
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(),
+                auto_decompress=False,
+                read_bufsize=65_536,
+                max_line_size=_MAX_HEADER_BYTES,
+                max_field_size=_MAX_HEADER_BYTES,
+                max_headers=_MAX_HEADERS,
+            )
+            session._retry_connection = False  # its immediate second try would ignore the delay
+            self._sessions[proxy, pooled] = session
+        return self._sessions[proxy, pooled]
+
+    def _connector(self, proxy: str | None, pooled: bool) -> aiohttp.TCPConnector:
+        lifetime = {"keepalive_timeout": _KEEP_ALIVE} if pooled else {"force_close": True}
+        options: dict[str, object] = {"limit": 0, "ttl_dns_cache": 300, **lifetime}
+        if proxy and proxy.startswith("socks"):
+            from aiohttp_socks import ProxyConnector
+
+            address = proxy.replace("socks5h://", "socks5://", 1)
+            return ProxyConnector.from_url(address, rdns=True, **options)
+        resolver = None if proxy else self._resolver
+        return aiohttp.TCPConnector(resolver=resolver, **options)  # type: ignore[arg-type]
+
+
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            while chunk := await self._response.content.readany():
+                yield chunk
+        except Exception as error:
+            raise RequestFailedError("cut_off") from error
+
+    async def aclose(self) -> None:
+        self._response.close()  # a connection whose body was read is already back in the pool
+
+
+def _reason_for(error: Exception, proxy: str | None) -> str:
+    if type(error).__module__.startswith("aiohttp_socks"):
+        return _socks_reason(error)
+    match error:
+        case PrivateAddressError():
+            return "private_address"
+        case aiohttp.ClientHttpProxyError():
+            return "proxy_auth" if error.status == 407 else "tunnel_refused"
+        case aiohttp.ClientProxyConnectionError():
+            return "proxy_unreachable"
+        case aiohttp.ClientSSLError() | ssl.SSLError():
+            return "tls"
+        case aiohttp.ClientConnectorDNSError():
+            return "proxy_unreachable" if proxy else "dns"
+        case OSError(errno=errno.EMFILE | errno.ENFILE):
+            raise error  # this machine's trouble, not the site's
+        case aiohttp.ClientConnectorError():
+            return "refused" if error.errno == errno.ECONNREFUSED else "unreachable"
+        case TimeoutError():
+            return "timeout"
+        case aiohttp.ClientConnectionError() | OSError() | EOFError():
+            return "reset"
+    return "bad_response"
+
+
+def _socks_reason(error: Exception) -> str:
+    if getattr(error, "error_code", None):  # the proxy works, and reports on the site
+        return "tunnel_refused"
+    return "proxy_auth" if "authentication" in str(error).lower() else "proxy_unreachable"

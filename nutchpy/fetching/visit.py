@@ -1,0 +1,191 @@
+"""Taking one listed URL through scope, robots.txt, retries and redirects."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from nutchpy.clock import micros
+from nutchpy.config.settings import Settings
+from nutchpy.fetching.answers import Verdict, judge
+from nutchpy.fetching.client import Reply
+from nutchpy.fetching.fetchlist import Entry, FetchList
+from nutchpy.fetching.politeness import DeferredError, Host
+from nutchpy.fetching.results import Result
+from nutchpy.fetching.web import MAX_REDIRECTS, PoliteWeb, retry_delay
+from nutchpy.urls.hosts import domain_of, host_of
+from nutchpy.urls.normalize import Normalizer, RejectedUrlError, request_form
+from nutchpy.urls.scope import Scope
+
+
+@dataclass(slots=True)
+class Visit:
+    """A listed URL and how far its redirects have been followed."""
+
+    entry: Entry
+    url: str  # normalised: where the result is stored
+    host: str
+    request_url: str  # as the last Location gave it
+    attempts: int = 0
+    hops: int = 0
+    has_come_back: bool = False
+    last_failure: tuple[Verdict, int | None] | None = None
+    results: dict[str, Result] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Visit":
+        return cls(entry, entry.url, entry.host, entry.url)
+
+    def record(self, status: str, reason: str | None, **more: Any) -> None:
+        entry = self.entry
+        self.results[self.url] = Result(
+            *(self.url, self.host, status, entry.score, entry.depth, self.url == entry.url),
+            *(micros(time.time()), reason, self.attempts),
+            **more,
+        )
+
+
+class Visitor:
+    def __init__(self, settings: Settings, web: PoliteWeb, scope: Scope, urls: FetchList) -> None:
+        self._settings = settings
+        self._web = web
+        self._scope = scope
+        self._urls = urls
+        self._normalize = Normalizer(settings.urls)
+
+    async def advance(self, visit: Visit) -> float | None:
+        """Go as far as possible. Returns the seconds until a retry, or None when it is done."""
+        if not (visit.attempts or visit.hops) and (reason := self._exclusion(visit.entry)):
+            visit.record("excluded", reason)
+            return None
+        try:
+            while True:
+                host = self._web.host(visit.host)
+                robots = await self._web.robots(visit.url, host)
+                if robots.forbidding_rule(visit.url) or (
+                    visit.hops and robots.forbidding_rule(visit.request_url)
+                ):
+                    visit.record("robots_denied", "robots")
+                    return None
+                reply, verdict = await self._request(visit, host)
+                if verdict.worth_retrying and visit.attempts < self._settings.fetch.attempts:
+                    visit.last_failure = (verdict, reply.status)
+                    return 0 if verdict.pauses_host else retry_delay(visit.attempts)
+                if verdict.location is None:
+                    _record_answer(visit, reply, verdict)
+                    if verdict.status == "deferred":  # the proxy will not do better for the rest
+                        host.closed_because = verdict.reason
+                    return None
+                if not self._follow(visit, reply, verdict):
+                    return None
+        except DeferredError as error:
+            _record_deferral(visit, error)
+            return None
+
+    def _exclusion(self, entry: Entry) -> str | None:
+        """The settings may have changed since the URL was queued."""
+        if entry.depth == 0:
+            return self._scope.reject_by_rule(entry.url)
+        return self._scope.reject(entry.url, entry.host)
+
+    async def _request(self, visit: Visit, host: Host) -> tuple[Reply, Verdict]:
+        validators = None if visit.hops else _validators(visit.entry)
+        limit = self._settings.fetch.max_bytes
+        started = time.time()
+        reply = await self._web.request(visit.request_url, host, limit, validators)
+        visit.attempts += 1
+        verdict = judge(reply, visit.request_url, was_conditional=bool(validators))
+        is_last = visit.attempts >= self._settings.fetch.attempts
+        self._web.obey_pause(host, reply, verdict, retry_delay(1 if is_last else visit.attempts))
+        if verdict.blames_host:
+            host.note_failure(visit.url, verdict.reason or "", started)
+        elif not reply.failure:
+            host.note_success()
+        return reply, verdict
+
+    def _follow(self, visit: Visit, reply: Reply, verdict: Verdict) -> bool:
+        """Record a redirect, and move the visit to its target if that is for this fetch."""
+        try:
+            location = request_form(verdict.location or "", visit.request_url)
+            target = self._normalize(location)
+        except RejectedUrlError:
+            visit.record("failed", "bad_redirect", http_status=reply.status)
+            return False
+        comes_back = target == visit.url or target in visit.results
+        if comes_back and (visit.has_come_back or visit.hops >= MAX_REDIRECTS):
+            visit.url, visit.host = visit.entry.url, visit.entry.host
+            visit.record("failed", "redirect_loop", http_status=reply.status)
+            return False
+        host = host_of(target)
+        is_near = domain_of(host) == domain_of(visit.host)
+        refusal = None if comes_back else self._refusal(target, host, is_near, visit.entry)
+        visit.record(
+            verdict.status,
+            refusal or verdict.reason,
+            http_status=reply.status,
+            redirect_to=target,
+            redirect_host=None if refusal else host,
+        )
+        may_go_on = is_near and not refusal and visit.hops < MAX_REDIRECTS
+        if not (comes_back or (may_go_on and self._urls.claim(target))):
+            return False
+        visit.has_come_back |= comes_back
+        visit.url, visit.host = target, host
+        # A rewrite may have led to another origin, whose robots.txt is the one that is checked.
+        visit.request_url = location if location.split("/")[:3] == target.split("/")[:3] else target
+        visit.hops, visit.attempts, visit.last_failure = visit.hops + 1, 0, None
+        return True
+
+    def _refusal(self, target: str, host: str, is_near: bool, entry: Entry) -> str | None:
+        refusal = self._scope.reject(target, host)
+        if refusal == "out_of_scope" and is_near and entry.depth == 0:
+            joined = self._web.host(host)
+            joined.scope = "redirect"
+            self._web.remember(joined, at_once=True)
+            self._scope.add(host)
+            return self._scope.reject(target, host)
+        return refusal
+
+
+def _validators(entry: Entry) -> dict[str, str] | None:
+    if not (entry.etag or entry.last_modified):
+        return None
+    headers = {"If-None-Match": entry.etag, "If-Modified-Since": entry.last_modified}
+    return {name: value for name, value in headers.items() if value}
+
+
+def _validator(reply: Reply, name: str) -> str | None:
+    """A value that is safe to send back. A cut body has none, so that it is fetched anew."""
+    value = reply.header(name)
+    is_safe = 0 < len(value) < 512 and value.isascii() and value.isprintable()
+    return value if is_safe and not reply.truncated else None
+
+
+def _record_answer(visit: Visit, reply: Reply, verdict: Verdict) -> None:
+    if verdict.status != "fetched":
+        visit.record(verdict.status, verdict.reason, http_status=reply.status)
+        return
+    visit.record(
+        "fetched",
+        "truncated" if reply.truncated else None,
+        http_status=reply.status,
+        truncated=reply.truncated,
+        size=len(reply.body),
+        etag=_validator(reply, "etag"),
+        last_modified=_validator(reply, "last-modified"),
+        content_type=reply.header("content-type"),
+        headers=list(reply.headers.items()),
+        body=reply.body,
+    )
+
+
+def _record_deferral(visit: Visit, error: DeferredError) -> None:
+    if visit.last_failure and not visit.last_failure[0].pauses_host:
+        # It had its turn; left due, it would head the list again when the host comes back.
+        verdict, http_status = visit.last_failure
+        visit.record(verdict.status, verdict.reason, http_status=http_status)
+    elif error.reason == "private_address" and not error.retry_at:
+        visit.record("failed", error.reason)
+    else:
+        retry_at = micros(error.retry_at) if error.retry_at else None
+        http_status = visit.last_failure[1] if visit.last_failure else None
+        visit.record("deferred", error.reason, retry_at=retry_at, http_status=http_status)

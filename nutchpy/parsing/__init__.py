@@ -1,0 +1,1 @@
+"""From stored bodies to text, metadata and links."""

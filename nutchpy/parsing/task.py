@@ -1,0 +1,101 @@
+"""Parsing one chunk of a segment's content into its three tables."""
+
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import msgspec
+import pyarrow as pa
+
+from nutchpy import schemas
+from nutchpy.config.settings import Settings
+from nutchpy.parsing.document import Page
+from nutchpy.parsing.page import PageParser
+from nutchpy.processes import TaskLink, TaskStoppedError
+from nutchpy.progress import Step
+from nutchpy.storage.hostdb import load_scope
+from nutchpy.storage.parquet import open_parquet, parquet_writer
+from nutchpy.storage.segment import SegmentFolder
+from nutchpy.storage.store import unique_name
+from nutchpy.storage.tables import Table
+
+PARSE_PARTS = ("crawl_parse", "parse_data", "parse_text")
+_COLUMNS = ["url", "content_type", "headers", "body", "score", "depth"]
+
+
+class ChunkResult(msgspec.Struct):
+    """A chunk's three files share one name, and its pages stand in the same order in two."""
+
+    name: str
+    pages: int = 0
+    links: int = 0
+    failed: dict[str, int] = {}
+    dropped: dict[str, int] = {}
+
+
+@dataclass(frozen=True, slots=True)
+class ParseTask:
+    segment: SegmentFolder
+    hostdb: Table
+    settings: Settings
+    content: str
+    row_groups: range
+    checkpoint: str
+
+    def __call__(self, link: TaskLink) -> ChunkResult:
+        store = self.segment.store
+        parser = PageParser(self.settings, load_scope(self.hostdb, self.settings.scope))
+        result = ChunkResult(f"{unique_name()}.parquet")
+        failed: Counter[str] = Counter()
+        with ExitStack() as stack:
+            content = stack.enter_context(open_parquet(store, self.content))
+            writers = [
+                stack.enter_context(
+                    parquet_writer(
+                        store, self.segment.path(part, result.name), schemas.SEGMENT_PARTS[part]
+                    )
+                )
+                for part in PARSE_PARTS
+            ]
+            for index in self.row_groups:
+                pages = content.read_row_group(index, _COLUMNS, use_threads=False)
+                tables = _parse_pages(parser, pages, link)
+                for writer, table in zip(writers, tables, strict=True):
+                    writer.write_table(table)
+                reasons = tables[1]["reason"].drop_null().to_pylist()
+                failed.update(reasons)
+                result.pages += len(pages)
+                result.links += len(tables[0])
+                link.advance(Step(len(pages), len(reasons)))
+        result.failed, result.dropped = dict(failed), dict(parser.resolver.dropped)
+        store.write(self.checkpoint, msgspec.json.encode(result))
+        return result
+
+
+def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa.Table]:
+    queued: list[tuple[object, ...]] = []
+    data: list[tuple[object, ...]] = []
+    texts: list[tuple[object, ...]] = []
+    columns = [column.to_pylist() for column in pages.columns]
+    for url, content_type, headers, body, score, depth in zip(*columns, strict=True):
+        if link.stop.is_set():
+            raise TaskStoppedError
+        parsed = parser.parse(Page(url, content_type, dict(headers), body))
+        document, targets = parsed.document, parsed.links.queued
+        share = 1 / max(len(targets), 1)
+        queued += [
+            (target, host, url, anchor, share, score * share, depth + 1)
+            for target, (host, anchor) in targets.items()
+        ]
+        data.append(
+            (
+                *(url, parsed.failure, parsed.media_type, document.title, document.description),
+                *(parsed.canonical, document.language, parsed.noindex, parsed.nofollow),
+                *(parsed.signature, parsed.links.outlinks),
+            )
+        )
+        texts.append((url, document.text))
+    return [
+        schemas.to_table(rows, schemas.SEGMENT_PARTS[part])
+        for part, rows in zip(PARSE_PARTS, (queued, data, texts), strict=True)
+    ]

@@ -1,0 +1,157 @@
+"""The columns of every stored table. docs/formats.md describes them."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+TEXT = pa.string()
+TIME = pa.timestamp("us", "UTC")
+TEXT_MAP = pa.map_(TEXT, TEXT)
+
+CRAWLDB = pa.schema(
+    {
+        "url": TEXT,
+        "host": TEXT,
+        "status": TEXT,
+        "reason": TEXT,
+        "http_status": pa.int32(),
+        "depth": pa.int32(),
+        "score": pa.float64(),
+        "retries": pa.int32(),
+        "fetched_at": TIME,
+        "next_fetch": TIME,
+        "fetch_interval": pa.float64(),
+        "interval_from": TEXT,
+        "failing_since": TIME,
+        "excluded_by": TEXT,
+        "settled_at": TIME,
+        "signature": TEXT,
+        "etag": TEXT,
+        "last_modified": TEXT,
+        "redirect_to": TEXT,
+        "canonical": TEXT,
+        "noindex": pa.bool_(),
+        "parsed": pa.bool_(),
+        "content_segment": TEXT,
+        "copy_of": TEXT,
+        "changed_version": pa.int64(),
+        "metadata": TEXT_MAP,
+    }
+)
+
+_LINK = {"url": TEXT, "anchor": TEXT, "nofollow": pa.bool_(), "tag": TEXT}
+OUTLINK = pa.struct(_LINK)
+LINKDB = pa.schema({"url": TEXT, "source": TEXT} | _LINK)
+
+ROBOTS_COPY = pa.struct(
+    {"origin": TEXT, "fetched_at": TIME, "http_status": pa.int32(), "body": pa.binary()}
+)
+HOSTDB = pa.schema(
+    {
+        "host": TEXT,
+        "scope": TEXT,
+        "revision": pa.int64(),
+        "requests": pa.int64(),
+        "failures": pa.int64(),
+        "crawl_delay": pa.float64(),
+        "next_request": TIME,
+        "postponed_until": TIME,
+        "postponed_reason": TEXT,
+        "postponements": pa.int32(),
+        "robots": pa.list_(ROBOTS_COPY),
+    }
+)
+
+CRAWL_GENERATE = pa.schema(
+    {
+        "url": TEXT,
+        "host": TEXT,
+        "score": pa.float64(),
+        "depth": pa.int32(),
+        "etag": TEXT,
+        "last_modified": TEXT,
+    }
+)
+
+CRAWL_FETCH = pa.schema(
+    {
+        "url": TEXT,
+        "host": TEXT,
+        "status": TEXT,
+        "http_status": pa.int32(),
+        "reason": TEXT,
+        "fetched_at": TIME,
+        "retry_at": TIME,
+        "truncated": pa.bool_(),
+        "attempts": pa.int32(),
+        "size": pa.int64(),
+        "listed": pa.bool_(),
+        "redirect_to": TEXT,
+        "redirect_host": TEXT,
+        "etag": TEXT,
+        "last_modified": TEXT,
+        "score": pa.float64(),
+        "depth": pa.int32(),
+    }
+)
+
+CONTENT = pa.schema(
+    {
+        "url": TEXT,
+        "content_type": TEXT,
+        "headers": TEXT_MAP,
+        "body": pa.binary(),
+        "http_status": pa.int32(),
+        "fetched_at": TIME,
+        "truncated": pa.bool_(),
+        "score": pa.float64(),
+        "depth": pa.int32(),
+    }
+)
+
+CRAWL_PARSE = pa.schema(
+    {
+        "url": TEXT,
+        "host": TEXT,
+        "source": TEXT,
+        "anchor": TEXT,
+        "share": pa.float64(),
+        "score": pa.float64(),
+        "depth": pa.int32(),
+    }
+)
+
+PARSE_DATA = pa.schema(
+    {
+        "url": TEXT,
+        "reason": TEXT,
+        "content_type": TEXT,
+        "title": TEXT,
+        "description": TEXT,
+        "canonical": TEXT,
+        "language": TEXT,
+        "noindex": pa.bool_(),
+        "nofollow": pa.bool_(),
+        "signature": TEXT,
+        "outlinks": pa.list_(OUTLINK),
+    }
+)
+
+PARSE_TEXT = pa.schema({"url": TEXT, "text": TEXT})
+
+SEGMENT_PARTS = {
+    "crawl_generate": CRAWL_GENERATE,
+    "crawl_fetch": CRAWL_FETCH,
+    "content": CONTENT,
+    "crawl_parse": CRAWL_PARSE,
+    "parse_data": PARSE_DATA,
+    "parse_text": PARSE_TEXT,
+}
+
+
+def to_table(rows: Sequence[tuple[object, ...]], schema: pa.Schema) -> pa.Table:
+    """Rows whose values stand in the schema's order."""
+    if not rows:
+        return schema.empty_table()
+    columns = zip(zip(*rows, strict=True), schema.types, strict=True)
+    return pa.table([pa.array(values, kind) for values, kind in columns], schema=schema)

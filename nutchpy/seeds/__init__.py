@@ -1,0 +1,1 @@
+"""Reading seed lists as Nutch and people write them."""

@@ -1,0 +1,104 @@
+"""Seed lists saved from a spreadsheet, turned into plain seed lines."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from nutchpy.errors import UsageError
+from nutchpy.seeds.lines import is_ignored, looks_like_address
+
+_DELIMITERS = "\t,;|"
+_URL_HEADINGS = [  # in order of preference
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"^(seed|start)?[ _-]?ur[li]s?$",
+        r"(?<![a-z])ur[li]s?$",
+        r"^(links?|href|seeds?|web ?site|home ?page|web address|loc)$",
+        r"^(address|site|domain|host|page)$",
+    )
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    delimiter: str
+    url_column: int
+    headings: list[str]
+    first_row: int  # lines before it are titles and the header
+
+    def seed_lines(self, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+        """Each row's line number, and its cells as a URL and key=value pairs."""
+        rows = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
+        end = 0
+        for cells in rows:
+            number, end = end + 1, rows.line_num
+            if number <= self.first_row or is_ignored("".join(cells)):
+                continue
+            cells = [" ".join(cell.split()) for cell in cells]
+            if cells == self.headings:  # repeated where files were joined
+                continue
+            pairs = [
+                f"{self.headings[index]}={cell}" if index < len(self.headings) else cell
+                for index, cell in enumerate(cells)
+                if cell and index != self.url_column
+            ]
+            address = "".join(cells[self.url_column : self.url_column + 1]) or "(no URL)"
+            if len(self.headings) == 1:  # its commas belong to the address
+                address, pairs = self.delimiter.join(cells), []
+            yield number, "\t".join([address, *pairs])
+
+
+def find_sheet(name: str, head: list[str]) -> Sheet | None:
+    """The layout of a table, judged by its first lines, or None for a plain list."""
+    is_named_csv = name.lower().removesuffix(".gz").endswith(".csv")
+    above: list[tuple[int, str]] = []
+    for number, line in enumerate(head, start=1):
+        if is_ignored(line):
+            continue
+        delimiter = max(_DELIMITERS, key=lambda mark: len(_cells(line, mark)))
+        if not any(map(looks_like_address, _cells(line, delimiter))):
+            above.append((number, line))
+        elif sheet := _under_header(name, above, line):
+            return sheet
+        else:
+            return _without_header(number, line, delimiter, is_named_csv)
+    return None
+
+
+def _under_header(name: str, above: list[tuple[int, str]], row: str) -> Sheet | None:
+    for number, line in reversed(above):
+        delimiter = max(_DELIMITERS, key=lambda mark: len(_cells(line, mark)))
+        headings, cells = _cells(line, delimiter), _cells(row, delimiter)
+        candidates = [
+            i for i, cell in enumerate(cells[: len(headings)]) if looks_like_address(cell)
+        ]
+        for pattern in _URL_HEADINGS:
+            named = [index for index, heading in enumerate(headings) if pattern.search(heading)]
+            if len(named) == 1:
+                return Sheet(delimiter if len(headings) > 1 else "\t", named[0], headings, number)
+            if named:
+                candidates = named
+                break
+        if len(headings) == len(cells) > 1 and candidates:
+            if len(candidates) > 1:
+                names = " and ".join(repr(headings[index]) for index in candidates)
+                raise UsageError(
+                    f"{name}, line {number}: the columns {names} could each hold the seeds. "
+                    "Name the right one, and only that one, url."
+                )
+            return Sheet(delimiter, candidates[0], headings, number)
+    return None
+
+
+def _without_header(number: int, row: str, delimiter: str, is_named_csv: bool) -> Sheet | None:
+    cells = _cells(row, delimiter)
+    column = next(index for index, cell in enumerate(cells) if looks_like_address(cell))
+    if len(cells) > 1 and (is_named_csv or (column > 0 and delimiter != "\t")):
+        return Sheet(delimiter, column, [], number - 1)
+    return None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([line[:65_536]], delimiter=delimiter, skipinitialspace=True), [])
+    return [" ".join(cell.split()) for cell in cells]

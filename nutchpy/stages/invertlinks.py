@@ -1,0 +1,99 @@
+"""invertlinks: replaces the links of the pages that segments fetched, in the LinkDB."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nutchpy import schemas
+from nutchpy.reports import InvertReport
+from nutchpy.storage.crawldb import SETTLING
+from nutchpy.storage.rewrite import rewrite
+from nutchpy.storage.segment import Segment, scan_segments
+from nutchpy.storage.sql import Sql
+from nutchpy.storage.tables import CRAWLDB, LINKDB
+from nutchpy.storage.versions import Writer
+
+_PAGES_AT_ONCE = 1_000_000  # their URLs are held in memory
+
+
+def invertlinks(writer: Writer, segments: list[Segment]) -> InvertReport:
+    report, waiting = InvertReport(), []
+    for segment in segments:
+        segment.require("parsed")
+        if segment.state.inverted == segment.state.revision:
+            report += InvertReport(notes=[f"The LinkDB has segment {segment.name} already."])
+        else:
+            waiting.append(segment)
+    for batch in _batches(waiting):
+        report += InvertReport(segments=[item.name for item in batch], pages=_invert(writer, batch))
+    return report + InvertReport(links=writer.table(LINKDB).rows)
+
+
+def _batches(segments: list[Segment]) -> Iterator[list[Segment]]:
+    batch: list[Segment] = []
+    for segment in segments:
+        if batch and sum(item.state.urls for item in [*batch, segment]) > _PAGES_AT_ONCE:
+            yield batch
+            batch = []
+        batch.append(segment)
+    if batch:
+        yield batch
+
+
+def _invert(writer: Writer, batch: list[Segment]) -> int:
+    linkdb = writer.table(LINKDB)
+    with writer.sql() as sql:
+        _find_sources(writer, sql, batch)
+        sources = sql.table("SELECT url FROM sources")["url"].combine_chunks()
+        holders = sql.rows(f"""
+            SELECT DISTINCT file_index FROM {linkdb.scan(sql)}
+            WHERE source IN (SELECT url FROM sources)""")
+        links = sql.stream(f"""
+            SELECT link.url, source, link.anchor, link.nofollow, link.tag
+            FROM (SELECT url AS source, unnest(outlinks) AS link
+                  FROM {scan_segments(sql, batch, "parse_data")}
+                  SEMI JOIN sources USING (url, segment))
+            ORDER BY ALL""")
+        stale = {linkdb.files[index].name for (index,) in holders}
+        rewrite(writer, LINKDB, links, partial(_replace_links, sources), also=stale)
+    for segment in batch:
+        segment.state.inverted = segment.state.revision
+    writer.commit()
+    return len(sources)
+
+
+def _find_sources(writer: Writer, sql: Sql, batch: list[Segment]) -> None:
+    """The pages whose newest word is in this batch, and the segment that has it."""
+    names = [segment.name for segment in batch]
+    began = min(segment.state.fetched_from for segment in batch)
+    later = [
+        segment
+        for segment in writer.segments()
+        if segment.state.inverted
+        and segment.state.fetched_until > began
+        and segment.name not in names
+    ]
+    fetches = scan_segments(sql, batch + later, "crawl_fetch")
+    sql.run(f"CREATE TEMP TABLE failed AS SELECT url FROM {fetches} WHERE status = 'failed'")
+    crawldb = writer.table(CRAWLDB).scan_near(sql, "failed")
+    sql.run(
+        f"""
+        CREATE TEMP TABLE sources AS
+        SELECT url, arg_max(segment, fetched_at) AS newest, newest AS segment FROM (
+            SELECT url, segment, fetched_at FROM {fetches}
+            WHERE status IN {SETTLING} OR (status = 'failed' AND url IN (
+                SELECT url FROM {crawldb} WHERE status = 'gone' AND retries > 0)))
+        GROUP BY url HAVING list_contains($names, newest)""",
+        names=names,
+    )
+
+
+def _replace_links(sources: pa.Array, old: pa.Table, links: pa.Table) -> pa.Table:
+    links = links.cast(schemas.LINKDB)
+    kept = old.filter(pc.invert(pc.is_in(old["source"], sources))) if len(old) else old
+    if not (len(kept) and len(links)):
+        return links if len(links) else kept
+    merged = pa.concat_tables([kept, links]).combine_chunks()
+    return merged.sort_by([("url", "ascending"), ("source", "ascending")])

@@ -1,0 +1,1 @@
+"""The crawl directory: immutable files, and the commit records that publish them."""

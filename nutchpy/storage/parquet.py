@@ -1,0 +1,76 @@
+"""Parquet files in a store."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from nutchpy.storage.store import Store
+
+ROW_GROUP_ROWS = 32_768
+
+# Dictionaries only slow down columns whose values hardly repeat.
+_REPEATING = [
+    *("host", "status", "reason", "source", "anchor", "tag", "content_type", "language"),
+    *("content_segment", "http_status", "depth", "retries", "fetch_interval", "next_fetch"),
+    *("changed_version", "share", "outlinks.list.element.tag", "headers.key_value.key"),
+]
+_NEVER_FILTERED = {"body", "text", "title", "description", "anchor", "etag", "last_modified"}
+
+
+@contextmanager
+def parquet_writer(store: Store, path: str, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
+    with (
+        store.create(path) as file,
+        pq.ParquetWriter(
+            file,
+            schema,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=_REPEATING,
+            write_statistics=[name for name in schema.names if name not in _NEVER_FILTERED],
+            write_page_checksum=True,
+        ) as writer,
+    ):
+        yield writer
+
+
+def write_parquet(store: Store, path: str, table: pa.Table) -> None:
+    with parquet_writer(store, path, table.schema) as writer:
+        writer.write_table(table, ROW_GROUP_ROWS)
+
+
+@contextmanager
+def open_parquet(store: Store, path: str) -> Iterator[pq.ParquetFile]:
+    with store.open(path) as file:
+        yield pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+
+
+def read_parquet(store: Store, path: str, columns: Sequence[str] | None = None) -> pa.Table:
+    with open_parquet(store, path) as file:
+        return file.read(columns, use_threads=False)
+
+
+def read_row_groups(
+    store: Store, paths: Iterable[str], columns: Sequence[str] | None = None
+) -> Iterator[pa.Table]:
+    for path in paths:
+        with open_parquet(store, path) as file:
+            for index in range(file.num_row_groups):
+                yield file.read_row_group(index, columns, use_threads=False)
+
+
+def rows_where(store: Store, paths: Iterable[str], column: str, value: str) -> Iterator[pa.Table]:
+    """The rows with one value, reading other columns only where it occurs."""
+    for path in paths:
+        with open_parquet(store, path) as file:
+            position = file.schema_arrow.get_field_index(column)
+            for index in range(file.num_row_groups):
+                bounds = file.metadata.row_group(index).column(position).statistics
+                if bounds and bounds.has_min_max and not bounds.min <= value <= bounds.max:
+                    continue
+                found = pc.equal(file.read_row_group(index, [column], use_threads=False)[0], value)
+                if pc.any(found).as_py():
+                    yield file.read_row_group(index, use_threads=False).filter(found)

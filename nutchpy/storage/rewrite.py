@@ -1,0 +1,151 @@
+"""Folds a sorted stream of changes into a database, one file's range at a time.
+
+Memory is bounded by the size of a file, and files that no change touches are not read.
+"""
+
+import math
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nutchpy.storage.parquet import read_parquet
+from nutchpy.storage.state import TableFile
+from nutchpy.storage.tables import Key, Table, TableKind, write_table_file
+from nutchpy.storage.versions import Writer
+
+# From a range's old rows and its changes to its new rows, in key order. None means "as before".
+Merge = Callable[[pa.Table, pa.Table], pa.Table | None]
+
+
+@dataclass(frozen=True, slots=True)
+class _Piece:
+    """The part of one file from `start` up to `end`; None is the file's own edge."""
+
+    file: TableFile
+    changes: pa.Table
+    start: Key | None
+    end: Key | None
+
+
+def rewrite(
+    writer: Writer,
+    kind: TableKind,
+    changes: pa.RecordBatchReader,
+    merge: Merge,
+    *,
+    also: Collection[str] = (),
+) -> None:
+    """Put a table's next version in the writer's state. Files named in `also` count as touched."""
+    table = writer.table(kind)
+    threads = writer.settings.run.worker_count
+    files: list[TableFile] = []
+    running: deque[Future[list[TableFile]]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for piece in _pieces(table, changes):
+            if len(piece.changes) or piece.start or piece.file.name in also:
+                running.append(pool.submit(_merge_piece, table, piece, merge))
+            else:
+                running.append(pool.submit(list, [piece.file]))
+            while len(running) > threads:
+                files += running.popleft().result()
+        for future in running:
+            files += future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    empty = [] if files else [write_table_file(table.store, kind, kind.schema.empty_table())]
+    writer.state.tables[kind.name] = files or empty
+
+
+def upsert(writer: Writer, kind: TableKind, query: str, **parameters: object) -> Merge:
+    """A merge whose query makes whole rows from `old` and `changes`; they replace or join `old`."""
+    engine = writer.merge_engine()
+    key = kind.key[0]
+
+    def merge(old: pa.Table, changes: pa.Table) -> pa.Table | None:
+        with engine.session() as sql:
+            sql.bind("old", old.filter(pc.is_in(old[key], changes[key])))
+            sql.bind("changes", changes)
+            rows = sql.table(query, **parameters)
+        return replace_rows(kind, old, rows)
+
+    return merge
+
+
+def replace_rows(kind: TableKind, old: pa.Table, rows: pa.Table) -> pa.Table | None:
+    """`old` with `rows` in place of those of the same key. Columns left out are null."""
+    if not len(rows):
+        return None
+    key = kind.key[0]
+    columns = [
+        rows[field.name].cast(field.type)
+        if field.name in rows.schema.names
+        else pa.nulls(len(rows), field.type)
+        for field in kind.schema
+    ]
+    kept = old.filter(pc.invert(pc.is_in(old[key], rows[key]))) if len(old) else old
+    merged = pa.concat_tables([kept, pa.table(columns, schema=kind.schema)])
+    return merged.take(pc.sort_indices(merged[key].combine_chunks()))
+
+
+def first_of_each(key: str, rows: pa.RecordBatchReader) -> pa.RecordBatchReader:
+    """Of a stream sorted by `key`, the first row for each value."""
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        previous = pa.array([""])
+        for batch in rows:
+            if len(batch):
+                keys = batch[key]
+                yield batch.filter(pc.not_equal(keys, pa.concat_arrays([previous, keys[:-1]])))
+                previous = keys[-1:]
+
+    return pa.RecordBatchReader.from_batches(rows.schema, batches())
+
+
+def _pieces(table: Table, changes: pa.RecordBatchReader) -> Iterator[_Piece]:
+    kind = table.kind
+    stream = iter(changes)
+    pending = changes.schema.empty_table()
+    for index, file in enumerate(table.files):
+        next_file = table.files[index + 1].first if index + 1 < len(table.files) else None
+        start = None
+        while True:
+            while len(pending) <= kind.file_rows and (batch := next(stream, None)) is not None:
+                pending = pa.concat_tables([pending, pa.Table.from_batches([batch])])
+            count = _position(kind, pending, next_file, default=len(pending))
+            end = kind.key_at(pending, kind.file_rows) if count > kind.file_rows else None
+            count = min(count, kind.file_rows)
+            yield _Piece(file, pending.slice(0, count), start, end)
+            pending, start = pending.slice(count), end
+            if end is None:
+                break
+
+
+def _position(kind: TableKind, rows: pa.Table, key: Key | None, default: int) -> int:
+    if key is None:
+        return default
+    return bisect_left(range(len(rows)), key, key=lambda index: kind.key_at(rows, index))
+
+
+def _merge_piece(table: Table, piece: _Piece, merge: Merge) -> list[TableFile]:
+    kind = table.kind
+    old = read_parquet(table.store, table.path(piece.file))
+    first = _position(kind, old, piece.start, default=0)
+    old = old.slice(first, _position(kind, old, piece.end, default=len(old)) - first)
+    rows = merge(old, piece.changes)
+    if rows is None or rows.equals(old):
+        if piece.start is None and piece.end is None:
+            return [piece.file]
+        rows = old
+    if not len(rows):
+        return []
+    size = math.ceil(len(rows) / math.ceil(len(rows) / kind.file_rows))
+    return [
+        write_table_file(table.store, kind, rows.slice(offset, size))
+        for offset in range(0, len(rows), size)
+    ]

@@ -1,0 +1,97 @@
+"""DuckDB, held to the command's memory and kept off the network."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from nutchpy.config.settings import RunSettings
+from nutchpy.storage.store import Store, unique_name
+from nutchpy.urls.hosts import SITE_SQL
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+BATCH_ROWS = 65_536
+
+_MACROS = f"""
+    CREATE MACRO site(host) AS {SITE_SQL};
+    CREATE MACRO moment(seconds) AS make_timestamptz(CAST(seconds * 1e6 AS BIGINT));
+    CREATE MACRO later(start, seconds) AS
+        make_timestamptz(epoch_us(start) + CAST(seconds * 1e6 AS BIGINT));
+    -- Sums of decimals do not depend on the order of the rows; sums of floats do.
+    CREATE MACRO exact_sum(score) AS CAST(sum(CAST(score AS DECIMAL(38, 22))) AS DOUBLE);
+"""
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+class Sql:
+    """A connection. Queries name their parameters as `$name`."""
+
+    def __init__(self, store: Store, connection: "DuckDBPyConnection") -> None:
+        self._store = store
+        self._connection = connection
+
+    def scan(self, paths: Iterable[str], *, positions: bool = False) -> str:
+        """A FROM clause over files of the crawl, with `file_index` and `file_row_number`."""
+        files = ", ".join(literal(self._store.sql_location(path)) for path in paths)
+        numbered = ", file_row_number = true" if positions else ""
+        return f"read_parquet([{files}], hive_partitioning = false{numbered})"
+
+    def run(self, query: str, **parameters: object) -> None:
+        self._connection.execute(query, parameters or None)
+
+    def rows(self, query: str, **parameters: object) -> list[tuple[Any, ...]]:
+        return self._connection.execute(query, parameters or None).fetchall()
+
+    def value(self, query: str, **parameters: object) -> Any:
+        return self.rows(query, **parameters)[0][0]
+
+    def counts(self, query: str) -> dict[str, int]:
+        """The result of a `name, count` query, largest first."""
+        return dict(sorted(self.rows(query), key=lambda row: (-row[1], row[0])))
+
+    def table(self, query: str, **parameters: object) -> pa.Table:
+        return self._connection.sql(query, params=parameters or None).to_arrow_table()
+
+    def stream(self, query: str, batch_rows: int = BATCH_ROWS) -> pa.RecordBatchReader:
+        """Valid until this connection's next query."""
+        return self._connection.sql(query).to_arrow_reader(batch_rows)
+
+    def bind(self, name: str, table: pa.Table | pa.RecordBatchReader) -> None:
+        self._connection.register(name, table)
+
+    @contextmanager
+    def session(self) -> Iterator["Sql"]:
+        """Another connection within the same memory, with temporary tables of its own."""
+        with self._connection.cursor() as cursor:
+            cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            yield Sql(self._store, cursor)
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def connect(store: Store, run: RunSettings, spill_folder: str, memory_share: float) -> Sql:
+    import duckdb  # fetch and parse do without it
+
+    connection = duckdb.connect(
+        config={
+            "memory_limit": f"{int(run.memory_bytes * memory_share)}B",
+            "threads": run.worker_count,
+            "temp_directory": os.path.join(spill_folder, f"nutchpy-{unique_name()}"),
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "preserve_insertion_order": False,
+            "enable_external_file_cache": False,
+            # Its per-group heaps do not spill, so many hosts would exhaust the memory.
+            "disabled_optimizers": "top_n_window_elimination",
+        }
+    )
+    connection.execute(_MACROS)
+    return Sql(store, connection)

@@ -1,0 +1,84 @@
+"""Commit records: each says which files make up one version of the whole crawl."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from nutchpy.errors import CrawlBusyError, StorageError
+from nutchpy.storage.store import Store
+
+FORMAT = 1
+COMMITS = "crawldb/commits"
+
+
+class TableFile(Struct, frozen=True):
+    """One sorted file of a database, and the keys of its first and last rows."""
+
+    name: str
+    rows: int
+    first: tuple[str, ...]
+    last: tuple[str, ...]
+
+
+class SegmentState(Struct, omit_defaults=True):
+    manifest: str
+    stage: Literal["generated", "fetched", "parsed"]
+    urls: int
+    fetched_from: int = 0  # microseconds since 1970
+    fetched_until: int = 0
+    revision: int = 0  # of its parse; the next two are the revisions that each database absorbed
+    updated: int = 0
+    inverted: int = 0
+
+    def waits_for(self) -> list[str]:
+        if self.stage != "parsed":
+            return ["fetch" if self.stage == "generated" else "parse"]
+        absorbed = {"updatedb": self.updated, "invertlinks": self.inverted}
+        return [stage for stage, revision in absorbed.items() if revision < self.revision]
+
+
+class State(Struct):
+    format: int
+    version: int = 0
+    tables: dict[str, list[TableFile]] = field(default_factory=dict)
+    segments: dict[str, SegmentState] = field(default_factory=dict)
+    last_segment: str = ""
+    cycles_done: int | None = None  # set only while a `crawl` is unfinished
+
+
+class _FormatOnly(Struct):
+    format: int
+
+
+def record_path(version: int) -> str:
+    return f"{COMMITS}/{version:012d}.json"
+
+
+def latest_version(store: Store) -> int | None:
+    names = [name[:12] for name in store.names(COMMITS) if name[:12].isdigit()]
+    return int(names[-1]) if names else None
+
+
+def read_state(store: Store, version: int) -> State:
+    path = record_path(version)
+    data = store.read(path)
+    try:
+        if (found := msgspec.json.decode(data, type=_FormatOnly).format) > FORMAT:
+            raise StorageError(
+                f"the crawl in {store.root} has format {found}, and this nutchpy reads up to "
+                f"{FORMAT}. Upgrade nutchpy."
+            )
+        return msgspec.json.decode(data, type=State)
+    except msgspec.DecodeError as error:
+        raise StorageError(
+            f"the commit record {store.location(path)} is damaged ({error}). "
+            "Restore the crawl from a backup."
+        ) from None
+
+
+def publish(store: Store, state: State) -> None:
+    if not store.write_if_absent(record_path(state.version), msgspec.json.encode(state)):
+        raise CrawlBusyError(
+            f"another command changed the crawl in {store.root} first. Run this one again."
+        )

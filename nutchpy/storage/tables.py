@@ -1,0 +1,80 @@
+"""The databases: bounded Parquet files that cover consecutive ranges of one sorted key."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from nutchpy import schemas
+from nutchpy.storage.parquet import write_parquet
+from nutchpy.storage.sql import Sql
+from nutchpy.storage.state import TableFile
+from nutchpy.storage.store import Store, unique_name
+
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class TableKind:
+    name: str
+    schema: pa.Schema
+    key: tuple[str, ...]
+    file_rows: int
+
+    def key_at(self, rows: pa.Table, index: int) -> Key:
+        return tuple(rows[column][index].as_py() for column in self.key)
+
+
+CRAWLDB = TableKind("crawldb", schemas.CRAWLDB, ("url",), file_rows=131_072)
+LINKDB = TableKind("linkdb", schemas.LINKDB, ("url", "source"), file_rows=262_144)
+HOSTDB = TableKind("hostdb", schemas.HOSTDB, ("host",), file_rows=4096)
+TABLES = (CRAWLDB, LINKDB, HOSTDB)
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    store: Store
+    kind: TableKind
+    files: list[TableFile]
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+    def path(self, file: TableFile) -> str:
+        return f"{self.kind.name}/data/{file.name}"
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.path(file) for file in self.files]
+
+    def scan(self, sql: Sql) -> str:
+        return sql.scan(self.paths)
+
+    def paths_holding(self, sorted_keys: list[str]) -> list[str]:
+        """The files that may hold any of these values of the first key column."""
+        paths = []
+        for file in self.files:
+            index = bisect_right(sorted_keys, file.last[0]) if file.rows else 0
+            if index and sorted_keys[index - 1] >= file.first[0]:
+                paths.append(self.path(file))
+        return paths
+
+    def scan_near(self, sql: Sql, urls: str) -> str:
+        """A FROM clause over just the files in which the `url`s of a relation would lie."""
+        if len(self.files) == 1:
+            return self.scan(sql)
+        starts = ["", *(file.first[0] for file in self.files[1:])]
+        sql.bind("file_starts", pa.table({"start": starts, "path": self.paths}))
+        found = sql.rows(
+            f"SELECT DISTINCT path FROM {urls} u ASOF JOIN file_starts ON u.url >= start"
+        )
+        return sql.scan([path for (path,) in found] or self.paths[:1])
+
+
+def write_table_file(store: Store, kind: TableKind, rows: pa.Table) -> TableFile:
+    name = f"{unique_name()}.parquet"
+    write_parquet(store, f"{kind.name}/data/{name}", rows)
+    if not len(rows):
+        return TableFile(name, 0, (), ())
+    return TableFile(name, len(rows), kind.key_at(rows, 0), kind.key_at(rows, len(rows) - 1))

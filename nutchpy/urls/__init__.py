@@ -1,0 +1,1 @@
+"""Addresses: resolving, normalising, grouping by host and deciding what is in scope."""

@@ -1,0 +1,95 @@
+"""One spelling for each address, merging only what is surely the same page."""
+
+import re
+import string
+
+from ada_url import join_url, normalize_url
+
+from nutchpy.config.settings import UrlSettings
+
+# A URL of this shape with no dropped parameter is its own normal form, which lets whole columns
+# skip `Normalizer`. The syntax is common to Python and RE2.
+_LABEL = r"[a-z0-9]+(?:-[a-z0-9]+)*"
+_SEGMENT = r"[A-Za-z0-9_~-][A-Za-z0-9_~.-]*"
+_OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+_HOST = rf"(?:(?:{_LABEL}\.)+[a-z]+|(?:{_OCTET}\.){{3}}{_OCTET})"
+_PORT = r"(?::(?:[1-9]|[1-5][0-9])[0-9]{3})?"
+_QUERY = r"(?:\?[A-Za-z0-9_~.=&+%-]+)?"
+PLAIN_URL = rf"^https?://{_HOST}{_PORT}/(?:{_SEGMENT}/)*(?:{_SEGMENT})?{_QUERY}$"
+
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+_ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
+_STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_JSESSIONID = re.compile(r";jsessionid=[^/;]*", re.IGNORECASE)
+
+
+class RejectedUrlError(ValueError):
+    """A reference that is no crawlable address."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+def resolve(reference: str, base: str | None = None) -> str:
+    """The absolute URL that a browser would make of `reference`."""
+    try:
+        return normalize_url(reference) if base is None else join_url(base, reference)
+    except ValueError:
+        raise RejectedUrlError("invalid_url") from None
+
+
+def request_form(reference: str, base: str | None = None) -> str:
+    """The http(s) URL as it goes to a server: resolved, with no fragment or login."""
+    url = resolve(reference, base).partition("#")[0]
+    if not url.startswith(("http://", "https://")):
+        raise RejectedUrlError("scheme")
+    if "@" in url and (login_end := url.find("@", 0, url.index("/", 8))) > 0:
+        return url[: url.index(":") + 3] + url[login_end + 1 :]
+    return url
+
+
+def tidy_escapes(path: str) -> str:
+    """Decode escapes that mean nothing and write the rest in upper case (RFC 3986, 6.2.2)."""
+    if "%" not in path or _STRAY_PERCENT.search(path):  # decoding next to one could forge escapes
+        return path
+    return _ESCAPE.sub(_tidy_escape, path)
+
+
+def _tidy_escape(match: re.Match[str]) -> str:
+    character = chr(int(match[1], 16))
+    return character if character in _UNRESERVED else match[0].upper()
+
+
+def dropped_names(settings: UrlSettings) -> str:
+    """A pattern for the names in `urls.drop_params`."""
+    names = [re.escape(name).replace(r"\*", "[^=&]*") for name in settings.drop_params]
+    return "|".join(names) or "#"  # which no query holds
+
+
+class Normalizer:
+    def __init__(self, settings: UrlSettings) -> None:
+        self._is_dropped = re.compile(dropped_names(settings), re.IGNORECASE).fullmatch
+        self._rewrites = [(re.compile(pattern), new) for pattern, new in settings.rewrites]
+        self._max_length = settings.max_length
+
+    def __call__(self, reference: str, base: str | None = None) -> str:
+        """Resolve and normalise, or raise `RejectedUrlError`."""
+        url = self._tidy(request_form(reference, base))
+        if self._rewrites and len(url) <= self._max_length:
+            for pattern, replacement in self._rewrites:
+                url = pattern.sub(replacement, url)
+            url = self._tidy(request_form(url))
+        if len(url) > self._max_length:
+            raise RejectedUrlError("url_too_long")
+        return url
+
+    def _tidy(self, url: str) -> str:
+        address, mark, query = url.partition("?")
+        if ";" in address or "%" in address:
+            # Resolved again, because what is left of "..;jsessionid=1" is a dot segment.
+            address = request_form(_JSESSIONID.sub("", tidy_escapes(address)))
+        if not query:
+            return address + mark
+        kept = [pair for pair in query.split("&") if not self._is_dropped(pair.partition("=")[0])]
+        return f"{address}?{'&'.join(kept)}" if kept else address
