@@ -2,11 +2,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import crawls
+from benchmarks import crawls, polite, scale, tables
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
-    for function in (crawls.crawl, crawls.https, crawls.one_site, crawls.other_manuals)
+    for function in (
+        *(crawls.crawl, crawls.https, crawls.one_site, crawls.other_manuals),
+        *(polite.polite, polite.delay_bound, tables.tables, tables.tables_20m, tables.tables_100m),
+        *(scale.startup, scale.million_pages, scale.many_segments),
+    )
 }
 
 

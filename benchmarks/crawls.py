@@ -128,18 +128,25 @@ def found_by_scrapy(work: Path) -> tuple[set[str], set[tuple[str, str]]]:
                 pages.add(source := normalize(page["url"]))
                 for target in {link for link, _ in page["links"]}:
                     try:
-                        links.add((source, normalize(target)))
+                        links.add((source, comparable(normalize(target))))
                     except RejectedUrlError:
                         continue
-    return pages, {link for link in links if link[0] != link[1]}
+    return pages, {link for link in links if comparable(link[0]) != link[1]}
 
 
 def found_by_nutchpy(folder: Path) -> tuple[set[str], set[tuple[str, str]]]:
     pages = duckdb.sql(f"SELECT url FROM '{folder}/segments/*/parse_text/*.parquet'")
     links = duckdb.sql(
-        f"SELECT source, url FROM '{folder}/linkdb/current/*.parquet' WHERE tag IN ('a', 'area')"
+        f"SELECT source, url FROM '{folder}/linkdb/current/*.parquet' WHERE tag = 'a'"
     )
-    return {url for (url,) in pages.fetchall()}, set(links.fetchall())
+    return {url for (url,) in pages.fetchall()}, {
+        (source, comparable(url)) for source, url in links.fetchall()
+    }
+
+
+def comparable(url: str) -> str:
+    """`urljoin` merges slashes and drops an empty query, which browsers do not."""
+    return url.replace("//", "/").removesuffix("?")
 
 
 def check_same(expected: tuple[set, set], found: tuple[set, set]) -> None:

@@ -19,7 +19,7 @@ _BODY = re.compile(rb"<body[^>]*>", re.IGNORECASE)
 
 def fifty_manuals() -> list[Path]:
     languages = sorted(path for path in require(HANDBOOK, PACKAGES).iterdir() if path.is_dir())
-    return [PYTHON] * 10 + [POSTGRESQL] * 7 + (languages * 2)[:33]
+    return [PYTHON] * 5 + [POSTGRESQL] * 9 + (languages * 2)[:36]
 
 
 def require(manual: Path, packages: str) -> Path:

@@ -1,6 +1,7 @@
 """Whole-process time and memory, and how results are printed."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -47,6 +48,15 @@ def measure(*commands: list[object], output: Path | None = None, allowed=(0,)) -
     if set(statuses) - set(allowed):
         raise SystemExit(f"{commands} ended with {statuses}")
     return Usage(seconds, sum(after[2:4]) - sum(before[2:4]), peak)
+
+
+def nutchpy(folder: Path, *arguments: object, **options) -> Usage:
+    return measure([NUTCHPY, *arguments, "--dir", folder, "--quiet"], **options)
+
+
+def fresh(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    return folder
 
 
 def median(runs: list[Usage]) -> Usage:

@@ -13,11 +13,13 @@ from nutchpy.stages.fetch import fetch
 from nutchpy.stages.generate import generate
 from nutchpy.stages.inject import inject
 from nutchpy.stages.invertlinks import invertlinks
-from nutchpy.stages.parse import parse
+from nutchpy.stages.parse import parse, parse_ahead
 from nutchpy.stages.updatedb import updatedb
 from nutchpy.storage.due import DueUrls, unfinished_segments
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
+
+_LINKS_WORTH_WORKERS = 2000
 
 
 def crawl(
@@ -33,10 +35,13 @@ def crawl(
         if not (name := _next_segment(writer, runner, pages_left)):
             break
         if writer.segment(name).state.stage == "generated":
-            fetched += fetch(writer, runner, writer.segment(name), pages_left)
+            ahead = parse_ahead(writer, writer.segment(name))
+            fetched += fetch(writer, runner, writer.segment(name), pages_left, ahead)
         if writer.segment(name).state.stage == "fetched":
             parsed += parse(writer, runner, writer.segment(name))
         state.cycles_done += 1
+        if parsed.links >= _LINKS_WORTH_WORKERS and state.cycles_done < depth:
+            runner.warm_up("nutchpy.fetching.queues", "nutchpy.parsing.task")
         runner.progress.start("updatedb", None)
         updated += updatedb(writer, writer.segment(name))
         if not fetched.answers and any(key.startswith("proxy_") for key in fetched.left_due):

@@ -4,6 +4,7 @@
 `__main__` guard, and one killed worker would take its whole pool along.
 """
 
+import importlib
 import os
 import pickle
 import queue
@@ -11,20 +12,21 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from nutchpy.errors import WorkerDiedError
 from nutchpy.progress import Step
+from nutchpy.tuning import tune_process
 
 T = TypeVar("T")
 
 # Signals are the parent's business: it asks its children to save and stop.
 _BOOT = (
     "import signal as s, sys; s.signal(s.SIGINT, s.SIG_IGN); s.signal(s.SIGTERM, s.SIG_IGN); "
-    "sys.path[:] = sys.argv[1:]; from nutchpy.processes import serve; serve()"
+    "sys.path[:] = sys.argv[2:]; from nutchpy.processes import serve; serve(sys.argv[1].split())"
 )
 
 
@@ -41,9 +43,9 @@ class TaskStoppedError(Exception):
 
 
 class Child:
-    def __init__(self) -> None:
+    def __init__(self, modules: Sequence[str] = ()) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOT, *sys.path],
+            [sys.executable, "-P", "-c", _BOOT, " ".join(modules), *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
@@ -90,8 +92,9 @@ class Child:
             self._process.stdin.flush()
 
 
-def serve() -> None:
+def serve(modules: list[str]) -> None:
     """The child's main loop."""
+    tune_process()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not land in the pipe
     sending = threading.Lock()
@@ -118,6 +121,8 @@ def serve() -> None:
         os._exit(0)  # the pipe closes when the parent is gone, however it went
 
     threading.Thread(target=listen, daemon=True).start()
+    for module in modules:
+        importlib.import_module(module)
     while True:
         try:
             reply("result", pickle.loads(tasks.get())(link))

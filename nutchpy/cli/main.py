@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from nutchpy.errors import FAILED
+from nutchpy.tuning import tune_process
 
 INTERRUPTED = 130
 _SECONDS_TO_STOP = 1.6
@@ -19,6 +20,7 @@ _SECONDS_TO_STOP = 1.6
 def main() -> NoReturn:
     try:
         _stop_on_signals()
+        tune_process()
         from nutchpy.cli.app import run
 
         status = run(sys.argv[1:])

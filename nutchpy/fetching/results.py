@@ -16,7 +16,7 @@ from nutchpy.storage.segment import SegmentFolder
 _BUFFER_BYTES = 1 * MB
 _BUFFER_ROWS = 4096
 _ROW_GROUP_BYTES = 2 * MB
-_FILE_BYTES = 128 * MB
+_FILE_BYTES = 64 * MB
 _FILE_ROWS = 65_536
 
 

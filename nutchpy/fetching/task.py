@@ -1,30 +1,12 @@
-"""One worker's part of a fetch: every host it owns at once, each at its own pace."""
+"""One worker's part of a fetch."""
 
-import asyncio
-import heapq
-import sys
-import time
-from collections.abc import Coroutine, Iterator
 from dataclasses import dataclass
-from itertools import count, islice
-from typing import Any, TypeVar
 
 from nutchpy.config.settings import Settings
-from nutchpy.fetching.fetchlist import Entry, FetchList
-from nutchpy.fetching.results import ResultLog
-from nutchpy.fetching.visit import Visit, Visitor
-from nutchpy.fetching.web import PoliteWeb, Traffic
-from nutchpy.processes import TaskLink, TaskStoppedError
-from nutchpy.progress import Step
-from nutchpy.storage.hostdb import load_scope
+from nutchpy.processes import TaskLink
+from nutchpy.reports import FetchReport
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.tables import Table
-
-T = TypeVar("T")
-
-_SAVE_EVERY = 0.2
-_ACTIVE_DOMAINS = 10_000
-_ADOPT_AT_ONCE = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,114 +19,7 @@ class FetchTask:
     deadline: float
     was_cut_short: bool
 
-    def __call__(self, link: TaskLink) -> Traffic:
-        return run_loop(self._fetch(link))
+    def __call__(self, link: TaskLink) -> FetchReport:
+        from nutchpy.fetching.queues import fetch_hosts, run_loop  # a driver needs no HTTP client
 
-    async def _fetch(self, link: TaskLink) -> Traffic:
-        urls = FetchList(self.segment, self.hosts, self.limit)
-        web = PoliteWeb(self.settings, self.hostdb, self.was_cut_short)
-        log = ResultLog(self.segment.folder)
-        scope = load_scope(self.hostdb, self.settings.scope)
-        queues = _Queues(self.settings, web, Visitor(self.settings, web, scope, urls), urls, log)
-        work = asyncio.create_task(queues.run())
-        try:
-            try:
-                while not (work.done() or link.stop.is_set() or time.time() >= self.deadline):
-                    await asyncio.wait([work], timeout=_SAVE_EVERY)
-                    web.save()  # first: a saved redirect may count on a host having joined
-                    log.save()
-                    link.advance(queues.take_step())
-            finally:
-                work.cancel()
-                await asyncio.wait([work])
-                await web.close()
-            if not work.cancelled() and (error := work.exception()):
-                raise _first_cause(error)
-            log.save()
-            if link.stop.is_set():
-                raise TaskStoppedError
-            log.finish()
-            return web.traffic
-        finally:
-            log.close()
-
-
-class _Queues:
-    def __init__(
-        self, settings: Settings, web: PoliteWeb, visitor: Visitor, urls: FetchList, log: ResultLog
-    ) -> None:
-        self._lanes = min(settings.fetch.per_host, settings.fetch.per_domain)
-        self._web = web
-        self._visitor = visitor
-        self._urls = urls
-        self._log = log
-        self._done = self._errors = 0
-        self._serial = count()
-
-    def take_step(self) -> Step:
-        step = Step(self._done, self._errors)
-        self._done = self._errors = 0
-        return step
-
-    async def run(self) -> None:
-        room = asyncio.Semaphore(_ACTIVE_DOMAINS)
-        # The longest first, since politeness makes it the last to finish.
-        domains = iter(sorted(self._urls.by_domain().items(), key=lambda item: -_longest(item[1])))
-        async with asyncio.TaskGroup() as group:
-            while batch := list(islice(domains, _ADOPT_AT_ONCE)):
-                self._web.adopt([site for _, sites in batch for site in sites])
-                for domain, sites in batch:
-                    await room.acquire()
-                    task = group.create_task(self._run_domain(domain, sites))
-                    task.add_done_callback(lambda _: room.release())
-
-    async def _run_domain(self, domain: str, sites: dict[str, list[range]]) -> None:
-        async with asyncio.TaskGroup() as group:
-            for runs in sites.values():
-                entries = self._urls.entries(runs)
-                retries: list[tuple[float, int, Visit]] = []
-                for _ in range(min(self._lanes, sum(map(len, runs)))):
-                    group.create_task(self._run_lane(entries, retries))
-        self._web.release(domain, list(sites))
-
-    async def _run_lane(
-        self, entries: Iterator[Entry], retries: list[tuple[float, int, Visit]]
-    ) -> None:
-        """One request at a time. A URL that waits for its retry lets the others go ahead."""
-        for turn in count(1):
-            if retries and retries[0][0] <= time.time():
-                visit = heapq.heappop(retries)[2]
-            elif entry := next(entries, None):
-                visit = Visit.of(entry)
-            elif retries:
-                due, _, visit = heapq.heappop(retries)
-                if not self._web.host(visit.host).closed_because:
-                    await asyncio.sleep(due - time.time() + 0.002)
-            else:
-                return
-            if (wait := await self._visitor.advance(visit)) is not None:
-                heapq.heappush(retries, (time.time() + wait, next(self._serial), visit))
-                continue
-            results = list(visit.results.values())
-            self._log.add(results)
-            self._done += 1
-            self._errors += any(result.status == "failed" for result in results)
-            del visit, results  # a waiting lane must not hold on to a body
-            if turn % 64 == 0:  # URLs that need no request would never let others run
-                await asyncio.sleep(0)
-
-
-def run_loop(main: Coroutine[Any, Any, T]) -> T:
-    if sys.platform == "win32":
-        return asyncio.run(main)
-    import uvloop
-
-    return uvloop.run(main)
-
-
-def _longest(sites: dict[str, list[range]]) -> int:
-    return max(sum(map(len, runs)) for runs in sites.values())
-
-
-def _first_cause(error: BaseException) -> BaseException:
-    return _first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+        return run_loop(fetch_hosts(self, link))

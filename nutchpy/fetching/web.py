@@ -3,7 +3,6 @@
 import asyncio
 import sys
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from nutchpy import schemas
@@ -25,12 +24,6 @@ _ROBOTS_LIFETIME = DAY
 _SPARE_FILES = 96
 
 
-@dataclass(slots=True)
-class Traffic:
-    requests: int = 0
-    answers: int = 0
-
-
 def retry_delay(attempt: int) -> float:
     return min(2.0**attempt, 60)
 
@@ -42,7 +35,7 @@ class PoliteWeb:
     """
 
     def __init__(self, settings: Settings, hostdb: Table, was_cut_short: bool) -> None:
-        self.traffic = Traffic()
+        self.requests = self.answers = 0
         self._settings = settings
         self._hostdb = hostdb
         self._quiet_since = time.time() if was_cut_short else 0
@@ -86,8 +79,8 @@ class PoliteWeb:
             reply = await self.client.get(url, limit, headers)
         finally:
             host.leave()
-        self.traffic.requests += reply.failure != "private_address"
-        self.traffic.answers += reply.status is not None and reply.failure not in PROXY_FAILURES
+        self.requests += reply.failure != "private_address"
+        self.answers += reply.status is not None and reply.failure not in PROXY_FAILURES
         return reply
 
     def obey_pause(self, host: Host, reply: Reply, verdict: Verdict, default: float) -> None:

@@ -19,21 +19,28 @@ class Page(NamedTuple):
     body: bytes
 
 
-# The reference as written, its anchor text, whether it is nofollow, its tag, and whether a reader
-# would go there (unlike to an image or a style sheet). A plain tuple: there are millions.
-RawLink = tuple[str, str, bool, str, bool]
+class LinkKind(NamedTuple):
+    tag: str
+    navigates: bool = True  # a reader would go there, unlike to an image or a style sheet
+    nofollow: bool = False
 
 
 @dataclass(slots=True)
 class Document:
     base_url: str
     title: str = ""
-    text: str = ""
+    text: str = ""  # white space is collapsed later
     description: str | None = None
     language: str | None = None
     canonical: str | None = None  # as written
     robots: list[tuple[str, str]] = field(default_factory=list)  # meta name and content
-    links: list[RawLink] = field(default_factory=list)
+    # References as written and their anchor texts. In columns, which need no loop to process.
+    links: dict[LinkKind, tuple[list[str], list[str]]] = field(default_factory=dict)
+
+    def add_link(self, kind: LinkKind, reference: str, anchor: str = "") -> None:
+        references, anchors = self.links.setdefault(kind, ([], []))
+        references.append(reference)
+        anchors.append(anchor)
 
 
 def squeeze(text: str) -> str:

@@ -1,151 +1,163 @@
 """Text, metadata and links of an HTML page, from one walk over its tree."""
 
 import string
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import repeat
 from urllib.parse import quote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from nutchpy.parsing.document import Document, Page, RawLink, squeeze
+from nutchpy.parsing.document import Document, LinkKind, Page, squeeze
 from nutchpy.parsing.markup import parse_markup
 from nutchpy.parsing.refresh import refresh_target
 
-MAX_ANCHOR_LENGTH = 500
-
-
-def _tag_ids(names: str) -> dict[int, str]:
-    blank = LexborHTMLParser("")
-    return {blank.create_node(name).tag_id: name for name in names.split()}
-
-
-_BLOCKS = _tag_ids(
-    "address article aside blockquote br button caption center dd details dialog div dl dt "
-    "fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main menu nav "
-    "ol option p pre section select summary table td textarea th ul"
-)
-_UNSEEN = _tag_ids("script style title iframe noembed noframes")
-_ANCHORS = _tag_ids("a area")
-_FRAMES = _tag_ids("frame iframe")
-_EMBEDS = _tag_ids("img script source video audio embed")
-_OTHERS = _tag_ids("link meta base") | _UNSEEN | _FRAMES | _EMBEDS
-_NOTABLE = _BLOCKS | _ANCHORS | _OTHERS
-
+_ANCHOR = LinkKind("a")
 _NAVIGATING_RELS = {"next", "prev", "previous"}
 _HINT_RELS = {"preconnect", "dns-prefetch"}
 
 
 def parse_html(page: Page) -> Document:
     markup = parse_markup(page.body, page.content_type, page.url)
-    root = markup.tree.root
+    root, body = markup.tree.root, markup.tree.body
     assert root is not None
-    document = Document(page.url)
-    anchors, others = [], []
-    for node in [node for node in root.traverse() if node.tag_id in _NOTABLE]:
+    groups: list[list[LexborNode]] = [[], [], [], []]
+    blocks, items, anchors, others = groups
+    for node in [node for node in root.traverse() if node.tag_id in _GROUP_OF]:
+        groups[_GROUP_OF[node.tag_id]].append(node)
+    # Words must not run together across blocks, nor part at inline tags.
+    deque(map(LexborNode.insert_before, blocks + items, repeat(b" ")), maxlen=0)
+    deque(map(LexborNode.insert_after, blocks, repeat(b" ")), maxlen=0)
+    document = Document(page.url, links={_ANCHOR: ([], [])})
+    for node in others:
         tag = node.tag_id
-        if tag in _BLOCKS:  # words must not run together across blocks, nor part at inline tags
-            node.insert_before(" ")
-            node.insert_after(" ")
-        elif tag in _ANCHORS:
-            anchors.append(node)
-        else:
-            others.append(node)
-    for node in others:
-        if node.tag == "base":
+        if tag == _BASE:
             document.base_url = markup.base_url()
-        _read_element(node, document)
-    for node in others:
-        if node.tag_id in _UNSEEN:
+        elif tag in _READERS:
+            _READERS[tag](node, document)
+        if tag in _UNSEEN:
             node.decompose(recursive=False)
-    document.links = _anchor_links(anchors) + document.links
+    _read_anchors(anchors, document)
     if not markup.encoding.startswith("utf"):
-        document.links = [_with_query_in(markup.encoding, link) for link in document.links]
-    body = markup.tree.body
-    document.text = squeeze(body.text()) if body else ""
-    document.language = _language(root) or document.language or _language(body)
+        for references, _ in document.links.values():
+            references[:] = [_with_query_in(markup.encoding, item) for item in references]
+    if body is not None:
+        document.text = body.text()
+    document.language = _language(root) or document.language or _language_within(body)
     return document
 
 
-def _anchor_links(anchors: list[LexborNode]) -> list[RawLink]:
-    links: list[RawLink] = []
-    for node in anchors:
-        attributes = node.attrs
-        href = attributes.get("href")
-        if href is None:
+def _read_anchors(nodes: list[LexborNode], document: Document) -> None:
+    references, anchors = document.links[_ANCHOR]
+    for node in nodes:
+        attributes = node.attributes
+        if (href := attributes.get("href")) is None:
             continue
-        anchor = squeeze(node.text()) or _alternative_text(node)
-        rel = attributes.get("rel")
-        nofollow = rel is not None and "nofollow" in _words(rel)
-        links.append((href, anchor[:MAX_ANCHOR_LENGTH], nofollow, _ANCHORS[node.tag_id], True))
-    return links
+        anchor = node.text()
+        if not anchor or anchor.isspace():
+            image = node.css_first("[alt]")
+            anchor = (image.attributes["alt"] or "") if image else ""
+        if "rel" in attributes and "nofollow" in _words(attributes["rel"]):
+            document.add_link(LinkKind("a", nofollow=True), href, anchor)
+        else:
+            references.append(href)
+            anchors.append(anchor)
 
 
-def _alternative_text(anchor: LexborNode) -> str:
-    image = anchor.css_first("[alt]")
-    return squeeze(image.attrs.get("alt") or "") if image else ""
+def _read_title(node: LexborNode, document: Document) -> None:
+    if not document.title and not (node.parent and node.parent.tag in ("svg", "g", "path")):
+        document.title = squeeze(node.text())
 
 
-def _read_element(node: LexborNode, document: Document) -> None:
-    tag = _OTHERS[node.tag_id]
-    if tag == "title":
-        if not document.title and not (node.parent and node.parent.tag in ("svg", "g", "path")):
-            document.title = squeeze(node.text())
-    elif tag == "meta":
-        _read_meta(node.attributes, document)
-    elif tag == "link":
-        _read_link(node.attributes, document)
-    elif source := node.attrs.get("src"):
-        document.links.append((source, "", False, tag, node.tag_id in _FRAMES))
+def _read_source(kind: LinkKind, node: LexborNode, document: Document) -> None:
+    if source := node.attributes.get("src"):
+        document.add_link(kind, source)
 
 
-def _read_meta(attributes: dict[str, str | None], document: Document) -> None:
+def _read_meta(node: LexborNode, document: Document) -> None:
+    attributes = node.attributes
     if not (content := attributes.get("content")):
         return
-    name = (attributes.get("name") or attributes.get("property") or "").strip().lower()
+    if name := (attributes.get("name") or attributes.get("property") or "").strip().lower():
+        if name == "description" or (name == "og:description" and not document.description):
+            document.description = squeeze(content)
+        else:
+            document.robots.append((name, content))
+        return
     equivalent = (attributes.get("http-equiv") or "").strip().lower()
-    if name == "description" or (name == "og:description" and not document.description):
-        document.description = squeeze(content)
-    elif name:
-        document.robots.append((name, content))
-    elif equivalent == "content-language":
+    if equivalent == "content-language":
         document.language = content
     elif equivalent == "refresh" and (refresh := refresh_target(content)):
-        document.links.append((refresh[1], "", False, "meta", True))
+        document.add_link(LinkKind("meta"), refresh[1])
 
 
-def _read_link(attributes: dict[str, str | None], document: Document) -> None:
-    rels = _words(attributes.get("rel") or "")
-    if not (href := attributes.get("href")) or rels & _HINT_RELS:
-        return
-    if "canonical" in rels:
-        document.canonical = document.canonical or href
-        return
-    is_translation = rels == {"alternate"} and "hreflang" in attributes
-    navigates = is_translation or bool(rels & _NAVIGATING_RELS)
-    document.links.append((href, "", "nofollow" in rels, "link", navigates))
+def _read_link(node: LexborNode, document: Document) -> None:
+    attributes = node.attributes
+    if href := attributes.get("href"):
+        rel = attributes.get("rel")
+        if "canonical" in _words(rel):
+            document.canonical = document.canonical or href
+        elif kind := _kind_of_link(rel, "hreflang" in attributes):
+            document.add_link(kind, href)
 
 
-def _words(rel: str) -> set[str]:
-    return set(rel.lower().replace(",", " ").split())
+@lru_cache(maxsize=256)
+def _kind_of_link(rel: str | None, has_language: bool) -> LinkKind | None:
+    rels = _words(rel)
+    navigates = (rels == {"alternate"} and has_language) or bool(rels & _NAVIGATING_RELS)
+    return None if rels & _HINT_RELS else LinkKind("link", navigates, "nofollow" in rels)
 
 
-def _language(node: LexborNode | None) -> str | None:
-    """Declared on this element, or on the first one inside it that has a language of its own."""
-    if node is None:
-        return None
-    if node.tag == "body":
-        return next(filter(None, map(_language_of, [node, *node.css("body > div[lang]")])), None)
-    return _language_of(node)
+@lru_cache(maxsize=256)
+def _words(rel: str | None) -> frozenset[str]:
+    return frozenset((rel or "").lower().replace(",", " ").split())
 
 
-def _language_of(node: LexborNode) -> str | None:
-    return node.attrs.get("lang") or node.attrs.get("xml:lang")
+def _language(node: LexborNode) -> str | None:
+    attributes = node.attributes
+    return attributes.get("lang") or attributes.get("xml:lang")
 
 
-def _with_query_in(encoding: str, link: RawLink) -> RawLink:
+def _language_within(body: LexborNode | None) -> str | None:
+    """Some generators declare it only on the body, or on the block that holds the content."""
+    candidates = [body, *(node for node in body.iter() if node.tag == "div")] if body else []
+    return next(filter(None, map(_language, candidates)), None)
+
+
+def _with_query_in(encoding: str, reference: str) -> str:
     """Browsers send a query in the page's own encoding."""
-    path, mark, query = link[0].partition("#")[0].partition("?")
+    path, mark, query = reference.partition("#")[0].partition("?")
     if not query.isascii():
         with suppress(LookupError):
-            query = quote(query, string.printable, encoding, "xmlcharrefreplace")
-            return (path + mark + query, *link[1:])
-    return link
+            return path + mark + quote(query, string.printable, encoding, "xmlcharrefreplace")
+    return reference
+
+
+def _tag_id(name: str) -> int:
+    return _BLANK.create_node(name).tag_id
+
+
+_BLANK = LexborHTMLParser("")
+_BASE = _tag_id("base")
+_UNSEEN = {_tag_id(name) for name in ("script", "style", "title", "iframe", "noembed", "noframes")}
+_READERS: dict[int, Callable[[LexborNode, Document], None]] = {
+    _tag_id("title"): _read_title,
+    _tag_id("meta"): _read_meta,
+    _tag_id("link"): _read_link,
+} | {
+    _tag_id(name): partial(_read_source, LinkKind(name, navigates="frame" in name))
+    for name in ("frame", "iframe", "img", "script", "source", "video", "audio", "embed")
+}
+_BLOCKS = """
+    address article aside blockquote button caption center details dialog div dl fieldset
+    figcaption figure footer form h1 h2 h3 h4 h5 h6 header legend main menu nav ol p pre section
+    select summary table textarea ul
+"""
+_ITEMS = "br hr li dt dd td th option"  # empty, or ended by the next item or by their list
+_GROUP_OF = {
+    _tag_id(name): group
+    for group, names in enumerate([_BLOCKS, _ITEMS, "a area"])
+    for name in names.split()
+} | dict.fromkeys([_BASE, *_UNSEEN, *_READERS], 3)

@@ -4,17 +4,16 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from nutchpy.parsing.document import RawLink
+from nutchpy.parsing.document import Document
 from nutchpy.urls.hosts import host_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError
 from nutchpy.urls.scope import Scope
 
-_CACHE_SIZE = 100_000
-# References that depend on the page's own name and not only on its folder.
-_NEEDS_WHOLE_BASE = re.compile(r"[\x00- ]*(?:https?:)?[\x00- ]*(?:[?#]|$)", re.IGNORECASE)
+MAX_ANCHOR_LENGTH = 500
 
-# The normalised URL (empty if there is none), its host, and why it is not fetched.
-Target = tuple[str, str, str | None]
+_CACHE_CHARACTERS = 8_000_000
+# References that depend on the page's own name and not only on its folder.
+_NEEDS_WHOLE_BASE = re.compile(r"[\x00- ]*(?:https?:)?[\x00- ]*(?:\?|$)", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -25,53 +24,87 @@ class Links:
 
 
 class LinkResolver:
-    """Pages of one folder share most of their links, so each is worked out once."""
+    """Pages of one folder share most of their references, so each is worked out once.
+
+    A reference's target is its normalised URL or, where it has none, the reason for that.
+    """
 
     def __init__(self, normalize: Normalizer, scope: Scope) -> None:
         self.dropped: Counter[str] = Counter()
         self._normalize = normalize
         self._scope = scope
-        self._folders: dict[str, dict[str, Target]] = {}
-        self._cached = 0
+        self._forget()
 
-    def target(self, reference: str, base: str) -> Target:
+    def resolve(self, source: str, document: Document, all_nofollow: bool) -> Links:
+        if self._cached > _CACHE_CHARACTERS:
+            self._forget()
+        base, links, dropped = document.base_url, Links(), self.dropped
+        folder = self._folders.setdefault(base.partition("?")[0].rpartition("/")[0], {})
+        folder[""] = source if base == source else self._target("", base)
+        for kind, (references, anchors) in document.links.items():
+            nofollow = kind.nofollow or all_nofollow
+            paths = [reference.partition("#")[0] for reference in references]
+            targets = [folder.get(path) or self._learn(path, base, folder) for path in paths]
+            pairs = dict.fromkeys(zip(targets, _tidied(anchors), strict=True))
+            dropped["repeated_link"] += len(targets) - len(pairs)
+            unusable = set()
+            for url, anchor in dict(reversed(pairs)).items():
+                verdict = self._verdicts.get(url)
+                if verdict is None or url == source:
+                    dropped["self_link" if url == source else url] += 1
+                    unusable.add(url)
+                elif not kind.navigates:
+                    dropped["embedded"] += 1
+                else:
+                    links.navigation.append(url)
+                    if verdict[1] or nofollow:
+                        dropped[verdict[1] or "nofollow"] += 1
+                    elif url not in links.queued:
+                        links.queued[url] = (verdict[0], anchor)
+            rest = (nofollow, kind.tag)
+            links.outlinks += [pair + rest for pair in pairs if pair[0] not in unusable]
+        return links
+
+    def queue_canonical(self, source: str, reference: str, base: str, links: Links) -> str | None:
+        url = self._target(reference, base)
+        host, refusal = self._verdicts.get(url, (None, url))
+        if url != source:
+            if refusal or host is None:
+                self.dropped[refusal or url] += 1
+            else:
+                links.queued.setdefault(url, (host, ""))
+        return url if host else None
+
+    def _learn(self, reference: str, base: str, folder: dict[str, str]) -> str:
+        if reference.startswith(("https://", "http://")):
+            folder = self._absolute
+            if reference in folder:
+                return folder[reference]
+        target = self._target(reference, base)
+        if not _NEEDS_WHOLE_BASE.match(reference):
+            folder[reference] = target
+        return target
+
+    def _target(self, reference: str, base: str) -> str:
+        self._cached += 100 + len(reference) + len(base)
         try:
             url = self._normalize(reference, base)
         except RejectedUrlError as error:
-            return "", "", error.reason
-        host = host_of(url)
-        return url, host, self._scope.reject(url, host)
+            return error.reason
+        if url not in self._verdicts:
+            host = host_of(url)
+            self._verdicts[url] = (host, self._scope.reject(url, host))
+        return url
 
-    def resolve(self, source: str, base: str, raw: list[RawLink], all_nofollow: bool) -> Links:
-        if self._cached > _CACHE_SIZE:
-            self._folders, self._cached = {}, 0
-        known = self._folders.setdefault(base.partition("?")[0].rpartition("/")[0], {})
-        on_this_page: dict[str, Target] = {}
-        links, seen, dropped = Links(), set(), self.dropped
-        for reference, anchor, nofollow, tag, navigates in raw:
-            if "#" in reference:
-                reference = reference[: reference.index("#") + 1]
-            target = known.get(reference) or on_this_page.get(reference)
-            if target is None:
-                target = self.target(reference, base)
-                (on_this_page if _NEEDS_WHOLE_BASE.match(reference) else known)[reference] = target
-                self._cached += 1 + len(reference) // 100
-            url, host, refusal = target
-            if not url or url == source:
-                dropped["self_link" if url else refusal or ""] += 1
-                continue
-            link = (url, anchor, nofollow or all_nofollow, tag)
-            if link in seen:
-                dropped["repeated_link"] += 1
-                continue
-            seen.add(link)
-            links.outlinks.append(link)
-            if not navigates:
-                dropped["embedded"] += 1
-                continue
-            links.navigation.append(url)
-            if refusal or link[2]:
-                dropped[refusal or "nofollow"] += 1
-            elif url not in links.queued:
-                links.queued[url] = (host, anchor)
-        return links
+    def _forget(self) -> None:
+        self._folders: dict[str, dict[str, str]] = {}
+        self._absolute: dict[str, str] = {}
+        self._verdicts: dict[str, tuple[str, str | None]] = {}  # host, and why it is not fetched
+        self._cached = 0
+
+
+def _tidied(anchors: list[str]) -> list[str]:
+    tidy = list(map(" ".join, map(str.split, anchors)))
+    if max(map(len, tidy), default=0) > MAX_ANCHOR_LENGTH:
+        return [anchor[:MAX_ANCHOR_LENGTH] for anchor in tidy]
+    return tidy

@@ -16,6 +16,7 @@ from nutchpy.urls.scope import Scope
 @dataclass(slots=True)
 class ParsedPage:
     document: Document
+    text: bytes
     links: Links
     media_type: str
     failure: str | None
@@ -37,12 +38,18 @@ class PageParser:
         noindex, nofollow = robots_directives(
             self._settings.agent.name, document.robots, page.headers.get("x-robots-tag", "")
         )
-        links = self.resolver.resolve(page.url, document.base_url, document.links, nofollow)
-        canonical = self._queue_canonical(page, document, links)
-        visible = [document.title, document.description or "", document.text, *links.navigation]
-        signed = "\n".join([f"{canonical} {noindex} {nofollow}", *visible]).encode()
-        signature = _digest(signed + page.body if failure else signed)
-        return ParsedPage(document, links, kind, failure, canonical, noindex, nofollow, signature)
+        links = self.resolver.resolve(page.url, document, nofollow)
+        canonical = document.canonical or canonical_in_header(page.headers.get("link", ""))
+        if canonical:
+            canonical = self.resolver.queue_canonical(page.url, canonical, document.base_url, links)
+        # As bytes, which split faster and are what both the hash and Arrow need.
+        text = b" ".join(document.text.replace("\xa0", " ").encode(errors="replace").split())
+        rest = [f"{canonical} {noindex} {nofollow}", document.title, document.description or ""]
+        signed = "\n".join(rest + sorted(links.navigation)).encode(errors="replace")
+        signature = _digest(signed + b"\0" + (page.body if failure else text))
+        return ParsedPage(
+            document, text, links, kind, failure, canonical, noindex, nofollow, signature
+        )
 
     def _read(self, page: Page, kind: str) -> tuple[Document, str | None]:
         try:
@@ -55,18 +62,6 @@ class PageParser:
             raise
         except BaseException:  # a panic in a Rust library is no `Exception`
             return Document(page.url), "parse_error"
-
-    def _queue_canonical(self, page: Page, document: Document, links: Links) -> str | None:
-        declared = document.canonical or canonical_in_header(page.headers.get("link", ""))
-        if not declared:
-            return None
-        url, host, refusal = self.resolver.target(declared, document.base_url)
-        if url != page.url:
-            if refusal:
-                self.resolver.dropped[refusal] += 1
-            else:
-                links.queued.setdefault(url, (host, ""))
-        return url or None
 
 
 def _digest(data: bytes) -> str:

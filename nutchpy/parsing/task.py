@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import lru_cache
 
 import msgspec
 import pyarrow as pa
@@ -44,7 +45,8 @@ class ParseTask:
 
     def __call__(self, link: TaskLink) -> ChunkResult:
         store = self.segment.store
-        parser = PageParser(self.settings, load_scope(self.hostdb, self.settings.scope))
+        parser = _parser(self.settings, self.hostdb)
+        parser.resolver.dropped.clear()
         result = ChunkResult(f"{unique_name()}.parquet")
         failed: Counter[str] = Counter()
         with ExitStack() as stack:
@@ -72,6 +74,12 @@ class ParseTask:
         return result
 
 
+@lru_cache(maxsize=1)
+def _parser(settings: Settings, hostdb: Table) -> PageParser:
+    """Kept from task to task for the links that it has resolved."""
+    return PageParser(settings, load_scope(hostdb, settings.scope))
+
+
 def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa.Table]:
     queued: list[tuple[object, ...]] = []
     data: list[tuple[object, ...]] = []
@@ -94,7 +102,7 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
                 *(parsed.signature, parsed.links.outlinks),
             )
         )
-        texts.append((url, document.text))
+        texts.append((url, parsed.text))
     return [
         schemas.to_table(rows, schemas.SEGMENT_PARTS[part])
         for part, rows in zip(PARSE_PARTS, (queued, data, texts), strict=True)

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from nutchpy.fetching.fetchlist import finished_rows
 from nutchpy.fetching.results import seal
+from nutchpy.fetching.task import FetchTask
 from nutchpy.processes import TaskLink
 from nutchpy.reports import Counts, FetchReport
-from nutchpy.runner import Runner
+from nutchpy.runner import Runner, SpareWork
 from nutchpy.storage.hostdb import HOST_JOURNALS, absorb_host_journals
 from nutchpy.storage.journal import journals_in
 from nutchpy.storage.parquet import read_row_groups
@@ -34,13 +35,15 @@ _PROXY_ADVICE = {
 
 
 def fetch(
-    writer: Writer, runner: Runner, segment: Segment, limit: int | None = None
+    writer: Writer,
+    runner: Runner,
+    segment: Segment,
+    limit: int | None = None,
+    meanwhile: SpareWork | None = None,
 ) -> FetchReport:
     """`limit` bounds the listed URLs that this run takes up."""
     if segment.state.stage != "generated":
         return FetchReport(notes=[f"Segment {segment.name} is fetched already."])
-    from nutchpy.fetching.task import FetchTask  # slow to import, and not needed just above
-
     settings = writer.settings
     deadline = time.time() + (settings.fetch.time_limit or math.inf)
     was_cut_short = _recover(writer, runner, segment)
@@ -53,14 +56,12 @@ def fetch(
         FetchTask(segment, hostdb, settings, hosts, share, deadline, was_cut_short)
         for hosts, share in _divide(waiting, 1 if is_small else runner.workers, limit)
     ]
-    traffic = runner.run(tasks, small=is_small or len(tasks) == 1)
+    traffic = runner.run(
+        tasks, small=is_small or len(tasks) == 1, meanwhile=None if is_small else meanwhile
+    )
     report = _summarise(segment, "time_limit" if time.time() >= deadline else "max_pages")
     _publish(writer, segment)
-    return report + FetchReport(
-        tried=-tried_before,
-        requests=sum(part.requests for part in traffic),
-        answers=sum(part.answers for part in traffic),
-    )
+    return sum(traffic, report + FetchReport(tried=-tried_before))
 
 
 def _recover(writer: Writer, runner: Runner, segment: Segment) -> bool:

@@ -9,7 +9,8 @@ from nutchpy.config.settings import MB
 from nutchpy.parsing.task import PARSE_PARTS, ChunkResult, ParseTask
 from nutchpy.progress import Step
 from nutchpy.reports import ParseReport, add_counts
-from nutchpy.runner import Runner
+from nutchpy.runner import Runner, SpareWork
+from nutchpy.storage.hostdb import sites_in_scope
 from nutchpy.storage.parquet import open_parquet
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sweep import mark_untidy
@@ -17,7 +18,6 @@ from nutchpy.storage.tables import HOSTDB
 from nutchpy.storage.versions import Writer
 
 _SMALL_JOB = 8 * MB
-_LARGEST_CHUNK = 64 * MB
 _PAGE_OVERHEAD = 2000  # a page costs about as much as this many more bytes would
 
 
@@ -26,15 +26,14 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
     if segment.state.stage == "parsed" and not force:
         return ParseReport(notes=[f"Segment {segment.name} is parsed already (--force redoes it)."])
     mark_untidy(segment)
-    groups, pages = _row_groups(writer, segment)
-    work = sum(sum(sizes) for sizes in groups.values())
-    runner.progress.start("parse", pages)
-    tasks = list(_tasks(writer, segment, groups, work, runner.workers))
+    planner = _Planner(writer, segment)
+    tasks = [task for path in segment.files("content") for task in planner.tasks(path)]
+    runner.progress.start("parse", planner.pages)
     saved = [_saved_result(task) for task in tasks]
     results = [result for result in saved if result]
     runner.progress.advance(Step(sum(result.pages for result in results)))
     unfinished = [task for task, result in zip(tasks, saved, strict=True) if not result]
-    results += runner.run(unfinished, small=work < _SMALL_JOB)
+    results += runner.run(unfinished, small=planner.work < _SMALL_JOB)
     files = {part: sorted(result.name for result in results) for part in PARSE_PARTS}
     state = segment.state
     state.manifest = segment.save_manifest(segment.with_files(files))
@@ -43,41 +42,63 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
     failed = add_counts(*(result.failed for result in results))
     return ParseReport(
         segments=[segment.name],
-        parsed=pages - sum(failed.values()),
+        parsed=planner.pages - sum(failed.values()),
         links=sum(result.links for result in results),
         failed=failed,
         dropped=add_counts(*(result.dropped for result in results)),
     )
 
 
-def _row_groups(writer: Writer, segment: Segment) -> tuple[dict[str, list[int]], int]:
-    """The work in each row group of each content file, in bytes, and the number of pages."""
-    sizes, pages = {}, 0
-    for path in segment.files("content"):
-        with open_parquet(writer.store, path) as file:
+def parse_ahead(writer: Writer, segment: Segment) -> SpareWork:
+    """Chunks of what a running fetch has sealed. `parse` will find their checkpoints."""
+    planner = _Planner(writer, segment)
+    planned: set[str] = set()
+    waiting: list[ParseTask] = []
+
+    def next_task() -> ParseTask | None:
+        for name in set(segment.written("content")) - planned:
+            planned.add(name)
+            tasks = planner.tasks(segment.path("content", name))
+            waiting.extend(task for task in tasks if not _saved_result(task))
+        return waiting.pop() if waiting else None
+
+    return next_task
+
+
+class _Planner:
+    """Cuts content files into chunks, in the same way whenever it is asked."""
+
+    def __init__(self, writer: Writer, segment: Segment) -> None:
+        self.pages = self.work = 0
+        self._segment = segment
+        self._settings = settings = writer.settings
+        self._hostdb = writer.table(HOSTDB)
+        self._chunk = min(max(segment.state.urls * 600, 3 * MB), 64 * MB)
+        sites = len(sites_in_scope(self._hostdb))  # the scope only ever grows
+        self._recipe = (
+            segment.state.revision,
+            sites,
+            settings.agent,
+            settings.scope,
+            settings.urls,
+        )
+
+    def tasks(self, path: str) -> Iterator[ParseTask]:
+        with open_parquet(self._segment.store, path) as file:
             groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-            pages += file.metadata.num_rows
-        sizes[path] = [group.total_byte_size + group.num_rows * _PAGE_OVERHEAD for group in groups]
-    return sizes, pages
-
-
-def _tasks(
-    writer: Writer, segment: Segment, groups: dict[str, list[int]], work: int, workers: int
-) -> Iterator[ParseTask]:
-    """Chunks shrink towards the end, so that all workers finish together."""
-    settings, hostdb = writer.settings, writer.table(HOSTDB)
-    recipe = (segment.state.revision, hostdb.files, settings.agent, settings.scope, settings.urls)
-    for path, sizes in groups.items():
         start = size = 0
-        for end, group_size in enumerate(sizes, start=1):
-            size += group_size
-            if size >= min(work / (2 * workers), _LARGEST_CHUNK) or end == len(sizes):
-                key = hashlib.sha256(msgspec.json.encode((recipe, path, start, end))).hexdigest()
-                checkpoint = segment.work(f"{key[:32]}.json")
-                yield ParseTask(
-                    segment.folder, hostdb, settings, path, range(start, end), checkpoint
-                )
-                start, size, work = end, 0, work - size
+        for end, group in enumerate(groups, start=1):
+            self.pages += group.num_rows
+            size += group.total_byte_size + group.num_rows * _PAGE_OVERHEAD
+            if size >= self._chunk or end == len(groups):
+                yield self._task(path, range(start, end))
+                self.work, start, size = self.work + size, end, 0
+
+    def _task(self, path: str, groups: range) -> ParseTask:
+        key = hashlib.sha256(msgspec.json.encode((self._recipe, path, groups.start, groups.stop)))
+        checkpoint = self._segment.work(f"{key.hexdigest()[:32]}.json")
+        folder = self._segment.folder
+        return ParseTask(folder, self._hostdb, self._settings, path, groups, checkpoint)
 
 
 def _saved_result(task: ParseTask) -> ChunkResult | None:

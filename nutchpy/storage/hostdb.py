@@ -12,8 +12,6 @@ from nutchpy.config.settings import ScopeSettings
 from nutchpy.storage.journal import journals_in, read_journal
 from nutchpy.storage.parquet import read_parquet
 from nutchpy.storage.rewrite import first_of_each, replace_rows, rewrite
-from nutchpy.storage.state import TableFile
-from nutchpy.storage.store import Store
 from nutchpy.storage.tables import HOSTDB, Table
 from nutchpy.storage.versions import Writer
 from nutchpy.urls.scope import Scope
@@ -26,16 +24,12 @@ def load_scope(hostdb: Table, settings: ScopeSettings) -> Scope:
     return Scope(settings, () if settings.mode == "web" else sites_in_scope(hostdb))
 
 
+@lru_cache(maxsize=1)
 def sites_in_scope(hostdb: Table) -> dict[str, str]:
     """Each with how it got there: `seed` or `redirect`."""
-    return _sites_in_scope(hostdb.store, tuple(hostdb.files))
-
-
-@lru_cache(maxsize=1)
-def _sites_in_scope(store: Store, files: tuple[TableFile, ...]) -> dict[str, str]:
     sites: dict[str, str] = {}
-    for path in Table(store, HOSTDB, list(files)).paths:
-        rows = read_parquet(store, path, ["host", "scope"]).drop_null()
+    for path in hostdb.paths:
+        rows = read_parquet(hostdb.store, path, ["host", "scope"]).drop_null()
         sites.update(zip(rows["host"].to_pylist(), rows["scope"].to_pylist(), strict=True))
     return sites
 

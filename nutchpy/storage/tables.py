@@ -1,7 +1,7 @@
 """The databases: bounded Parquet files that cover consecutive ranges of one sorted key."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -17,7 +17,7 @@ Key = tuple[str, ...]
 @dataclass(frozen=True, slots=True)
 class TableKind:
     name: str
-    schema: pa.Schema
+    schema: pa.Schema = field(compare=False)
     key: tuple[str, ...]
     file_rows: int
 
@@ -35,7 +35,7 @@ TABLES = (CRAWLDB, LINKDB, HOSTDB)
 class Table:
     store: Store
     kind: TableKind
-    files: list[TableFile]
+    files: tuple[TableFile, ...]
 
     @property
     def rows(self) -> int:

@@ -28,7 +28,7 @@ class Snapshot:
         self._engines: dict[str, Sql] = {}
 
     def table(self, kind: TableKind) -> Table:
-        return Table(self.store, kind, self.state.tables[kind.name])
+        return Table(self.store, kind, tuple(self.state.tables[kind.name]))
 
     def segments(self) -> list[Segment]:
         return [Segment(self.store, *item) for item in sorted(self.state.segments.items())]

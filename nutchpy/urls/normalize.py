@@ -88,7 +88,7 @@ class Normalizer:
         address, mark, query = url.partition("?")
         if ";" in address or "%" in address:
             # Resolved again, because what is left of "..;jsessionid=1" is a dot segment.
-            address = request_form(_JSESSIONID.sub("", tidy_escapes(address)))
+            address = request_form(tidy_escapes(_JSESSIONID.sub("", address)))
         if not query:
             return address + mark
         kept = [pair for pair in query.split("&") if not self._is_dropped(pair.partition("=")[0])]

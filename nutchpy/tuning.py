@@ -1,0 +1,22 @@
+"""Settings for processes that are nutchpy's own: the command and its workers."""
+
+import ctypes
+import gc
+import os
+import sys
+from contextlib import suppress
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_process() -> None:
+    # Pages make many short-lived objects and hardly any cycles.
+    gc.set_threshold(50_000, 20, 20)
+    if sys.platform == "linux":
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # one heap to keep, not two
+        # glibc would give each parsed tree's memory back to the kernel, and fault it in again
+        # for the next page, which takes longer than the parsing.
+        with suppress(AttributeError):
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_TRIM_THRESHOLD, 32 * 1024**2)
+            mallopt(_M_MMAP_THRESHOLD, 4 * 1024**2)

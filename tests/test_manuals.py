@@ -1,0 +1,82 @@
+"""Real sites under nginx, against a walk over their files that shares no code with nutchpy."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote, urljoin, urlsplit
+
+import lxml.html
+import pytest
+
+from benchmarks.manuals import HANDBOOK, PACKAGES, POSTGRESQL, PYTHON
+from benchmarks.nginx import find_nginx, serve_folders
+from tests.support import need, pages, rows, table
+
+
+@pytest.fixture
+def manuals():
+    folders = [PYTHON, POSTGRESQL, HANDBOOK]
+    need(find_nginx() and all(map(Path.is_dir, folders)), f"apt-get install {PACKAGES}")
+    with serve_folders(folders) as origins:
+        yield dict(zip(origins, folders, strict=True))
+
+
+def read_file(manuals, url):
+    parts = urlsplit(url)
+    folder = manuals.get(f"{parts.scheme}://{parts.netloc}")
+    path = folder and folder / unquote(parts.path).lstrip("/")
+    if not (path and path.suffix == ".html" and path.is_file()):
+        return None
+    return lxml.html.fromstring(path.read_bytes(), parser=lxml.html.HTMLParser(encoding="utf-8"))
+
+
+def comparable(url):
+    """`urljoin` merges slashes and drops an empty query, which browsers do not."""
+    parts = urlsplit(url)
+    path = re.sub("/+", "/", f"/{parts.path}")
+    return unquote(parts._replace(netloc=parts.netloc.lower(), path=path).geturl())
+
+
+def test_pages_links_and_text_at_each_depth(manuals, crawl):
+    python, postgresql, handbook = manuals
+    languages = sorted(path.parent.name for path in HANDBOOK.glob("*/index.html"))
+    level = {f"{python}/index.html", f"{postgresql}/index.html"}
+    level |= {f"{handbook}/{language}/index.html" for language in languages}
+    crawl.inject(level)
+    trees, depths, expected_links = {}, {}, set()
+    for depth in range(4):
+        found = set()
+        for url in level - set(depths):
+            if (tree := read_file(manuals, url)) is None:
+                continue
+            depths[url] = depth
+            title = tree.findtext(".//title")
+            hrefs = tree.xpath("//a/@href | //area/@href")
+            hrefs = [re.sub("^https:/(?!/)", "https://", href) for href in hrefs]  # as browsers do
+            targets = {urljoin(url, href.strip()).partition("#")[0] for href in hrefs} - {url}
+            found |= targets
+            expected_links |= {
+                (url, comparable(to)) for to in targets if re.match(r"https?://[^/ ]+(/|$)", to)
+            }
+            for unseen in tree.xpath("//script | //style"):
+                unseen.drop_tree()
+            trees[url] = (title, tree.body.text_content())
+        level = found
+
+        crawl.crawl(depth=1)
+
+        exported, known = pages(crawl), rows(crawl)
+        assert {url: known[url]["depth"] for url in exported} == depths
+        stored = [link for link in table(crawl.directory, "linkdb") if link["tag"] == "a"]
+        assert {(link["source"], comparable(link["url"])) for link in stored} == expected_links
+
+    assert len(languages) >= 20 and len(depths) > 4000
+    for url, (title, text) in trees.items():
+        assert exported[url]["title"] == " ".join(title.split())
+        assert "".join(exported[url]["text"].split()) == "".join(text.split()), url
+    for language, words in {
+        "vi-VN": "Sổ tay",
+        "zh-CN": "管理员手册",
+        "ru-RU": "администратора",
+    }.items():
+        page = exported[f"{handbook}/{language}/index.html"]
+        assert (words in page["text"], page["language"]) == (True, language)
