@@ -71,7 +71,7 @@ def large(work: Path, urls: int) -> None:
         .sql(f"""
         SELECT url_number(12345), (SELECT url FROM '{crawl}/linkdb/current/*.parquet' LIMIT 1)
     """)
-        .fetchone()
+        .fetchall()[0]
     )
     for command, url in (("readdb", known), ("readlinkdb", linked)):
         usage = nutchpy(crawl, command, "--url", url)

@@ -18,5 +18,5 @@ def tune_process() -> None:
         # for the next page, which takes longer than the parsing.
         with suppress(AttributeError):
             mallopt = ctypes.CDLL(None).mallopt
-            mallopt(_M_TRIM_THRESHOLD, 32 * 1024**2)
-            mallopt(_M_MMAP_THRESHOLD, 4 * 1024**2)
+            mallopt(_M_TRIM_THRESHOLD, 64 * 1024**2)
+            mallopt(_M_MMAP_THRESHOLD, 32 * 1024**2)

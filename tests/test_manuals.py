@@ -1,5 +1,6 @@
 """Real sites under nginx, against a walk over their files that shares no code with nutchpy."""
 
+import gzip
 import re
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
@@ -24,9 +25,15 @@ def read_file(manuals, url):
     parts = urlsplit(url)
     folder = manuals.get(f"{parts.scheme}://{parts.netloc}")
     path = folder and folder / unquote(parts.path).lstrip("/")
-    if not (path and path.suffix == ".html" and path.is_file()):
+    if not (path and path.suffix == ".html"):
         return None
-    return lxml.html.fromstring(path.read_bytes(), parser=lxml.html.HTMLParser(encoding="utf-8"))
+    if (packed := path.with_suffix(".html.gz")).is_file():  # nginx serves these as well
+        page = gzip.decompress(packed.read_bytes())
+    elif path.is_file():
+        page = path.read_bytes()
+    else:
+        return None
+    return lxml.html.fromstring(page, parser=lxml.html.HTMLParser(encoding="utf-8"))
 
 
 def comparable(url):

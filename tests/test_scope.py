@@ -38,16 +38,7 @@ def test_the_first_matching_rule_decides_and_every_drop_is_counted(site, open_cr
     report = crawl.crawl(site.url)
 
     assert site.pages_requested == ["/", "/plain", "/x/keep"]
-    once = [
-        "rule",
-        "media",
-        "scheme",
-        "invalid_url",
-        "self_link",
-        "repeated_link",
-        "url_too_long",
-        "nofollow",
-    ]
+    once = "rule media scheme invalid_url self_link repeated_link url_too_long nofollow".split()
     assert report.parse.dropped == dict.fromkeys(once, 1) | {"embedded": 2}
     kept = {"/x/keep", "/x/drop", "/plain", "/a.JPG", "/i", "/s", "/n"}
     assert links(crawl, site) == {("/", target) for target in kept}

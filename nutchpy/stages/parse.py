@@ -51,14 +51,13 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
 
 def parse_ahead(writer: Writer, segment: Segment) -> SpareWork:
     """Chunks of what a running fetch has sealed. `parse` will find their checkpoints."""
-    planner = _Planner(writer, segment)
     planned: set[str] = set()
     waiting: list[ParseTask] = []
 
     def next_task() -> ParseTask | None:
         for name in set(segment.written("content")) - planned:
             planned.add(name)
-            tasks = planner.tasks(segment.path("content", name))
+            tasks = _Planner(writer, segment).tasks(segment.path("content", name))
             waiting.extend(task for task in tasks if not _saved_result(task))
         return waiting.pop() if waiting else None
 

@@ -123,8 +123,8 @@ def _with_results(writer: Writer, segment: Segment) -> str:
                AND if(o.parsed AND NOT o.noindex, o.signature, NULL)
                    IS DISTINCT FROM if(c.parsed AND NOT c.noindex, c.signature, NULL),
                {writer.next_version}, o.changed_version) AS changed_version)
-        FROM offered o JOIN changes c USING (url), LATERAL (
-            SELECT coalesce(c.fetched_at < o.fetched_at, false) AS is_stale,
+        FROM (FROM offered WHERE has_result) o JOIN (
+            SELECT c.*, coalesce(c.fetched_at < o.fetched_at, false) AS is_stale,
                    c.status NOT IN ('deferred', 'excluded')
                        AND coalesce(c.fetched_at > o.fetched_at, true) AS is_newest,
                    c.status IN {SETTLING}
@@ -133,5 +133,6 @@ def _with_results(writer: Writer, segment: Segment) -> str:
                    fails AND o.retries + 1 >= {schedule.FAILURES_UNTIL_GONE} AND coalesce(
                        later(o.failing_since, {schedule.FAILING_SPAN_UNTIL_GONE}) <= c.fetched_at,
                        false) AS expires,
-                   {schedule.next_interval(writer.settings)} AS new_interval)
-        WHERE has_result"""
+                   {schedule.next_interval(writer.settings)} AS new_interval
+            FROM (FROM offered WHERE has_result) o
+            JOIN (FROM changes WHERE status IS NOT NULL) c USING (url)) c USING (url)"""

@@ -62,35 +62,61 @@ def rewrite(
     writer.state.tables[kind.name] = files or empty
 
 
-def upsert(writer: Writer, kind: TableKind, query: str, **parameters: object) -> Merge:
+def upsert(writer: Writer, kind: TableKind, query: str) -> Merge:
     """A merge whose query makes whole rows from `old` and `changes`; they replace or join `old`."""
     engine = writer.merge_engine()
     key = kind.key[0]
 
     def merge(old: pa.Table, changes: pa.Table) -> pa.Table | None:
         with engine.session() as sql:
-            sql.bind("old", old.filter(pc.is_in(old[key], changes[key])))
+            sql.bind("old", _take(old, _locate(old[key], changes[key])[1]))
             sql.bind("changes", changes)
-            rows = sql.table(query, **parameters)
+            rows = sql.table(f"FROM ({query}) ORDER BY {key}")
         return replace_rows(kind, old, rows)
 
     return merge
 
 
 def replace_rows(kind: TableKind, old: pa.Table, rows: pa.Table) -> pa.Table | None:
-    """`old` with `rows` in place of those of the same key. Columns left out are null."""
+    """`old` with sorted `rows` in place of those of the same key. Columns left out are null."""
     if not len(rows):
         return None
-    key = kind.key[0]
     columns = [
         rows[field.name].cast(field.type)
         if field.name in rows.schema.names
         else pa.nulls(len(rows), field.type)
         for field in kind.schema
     ]
-    kept = old.filter(pc.invert(pc.is_in(old[key], rows[key]))) if len(old) else old
-    merged = pa.concat_tables([kept, pa.table(columns, schema=kind.schema)])
-    return merged.take(pc.sort_indices(merged[key].combine_chunks()))
+    rows = pa.table(columns, schema=kind.schema)
+    if not len(old):
+        return rows
+    # Both are sorted, so integer places give the merged order, with no sorting of strings.
+    places, replaced = _locate(old[kind.key[0]], rows[kind.key[0]])
+    old_places = pa.arange(0, len(old))
+    order = pc.sort_indices(pa.concat_arrays([places, old_places]))
+    order = order.filter(pc.invert(pc.is_in(order, pc.add(replaced, len(rows)))))
+    return _take(pa.concat_tables([rows, old]), order)
+
+
+def _locate(keys: pa.ChunkedArray, wanted: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
+    """Where each wanted key belongs among the sorted `keys`, and where those that exist are."""
+    keys, wanted = keys.combine_chunks(), wanted.combine_chunks()
+    places = pc.search_sorted(keys, wanted).cast(pa.int64())
+    if not len(keys):
+        return places, places[:0]
+    nearest = keys.take(pc.min_element_wise(places, len(keys) - 1))
+    return places, places.filter(pc.equal(nearest, wanted))
+
+
+def _take(rows: pa.Table, indices: pa.Array) -> pa.Table:
+    """Most columns of unfetched URLs hold nothing, and need no copying."""
+    columns = [
+        pa.nulls(len(indices), column.type)
+        if column.null_count == len(column)
+        else column.take(indices)
+        for column in rows.columns
+    ]
+    return pa.table(columns, schema=rows.schema)
 
 
 def first_of_each(key: str, rows: pa.RecordBatchReader) -> pa.RecordBatchReader:

@@ -21,8 +21,12 @@ _MACROS = f"""
     CREATE MACRO moment(seconds) AS make_timestamptz(CAST(seconds * 1e6 AS BIGINT));
     CREATE MACRO later(start, seconds) AS
         make_timestamptz(epoch_us(start) + CAST(seconds * 1e6 AS BIGINT));
-    -- Sums of decimals do not depend on the order of the rows; sums of floats do.
-    CREATE MACRO exact_sum(score) AS CAST(sum(CAST(score AS DECIMAL(38, 22))) AS DOUBLE);
+    -- Sums of floats depend on the order of the rows. This one adds integers: the score in units
+    -- of 2^-20, and the remainder in units of 2^-80.
+    CREATE MACRO exact_sum(score) AS (
+        sum(floor(score * 2 ** 20)::BIGINT)::DOUBLE
+        + sum(((score * 2 ** 20 - floor(score * 2 ** 20)) * 2 ** 60)::BIGINT)::DOUBLE / 2 ** 60
+    ) / 2 ** 20;
 """
 
 
@@ -77,13 +81,15 @@ class Sql:
         self._connection.close()
 
 
-def connect(store: Store, run: RunSettings, spill_folder: str, memory_share: float) -> Sql:
+def connect(
+    store: Store, run: RunSettings, spill_folder: str, memory_share: float, threads: int
+) -> Sql:
     import duckdb  # fetch and parse do without it
 
     connection = duckdb.connect(
         config={
             "memory_limit": f"{int(run.memory_bytes * memory_share)}B",
-            "threads": run.worker_count,
+            "threads": threads,
             "temp_directory": os.path.join(spill_folder, f"nutchpy-{unique_name()}"),
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,

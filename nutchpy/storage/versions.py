@@ -47,16 +47,18 @@ class Snapshot:
         return Segment(self.store, name, self.state.segments[name])
 
     def sql(self) -> AbstractContextManager[Sql]:
-        return self._engine("tables", memory_share=0.35).session()
+        return self._engine("tables", 0.35, self.settings.run.worker_count).session()
 
     def close(self) -> None:
         for engine in self._engines.values():
             engine.close()
 
-    def _engine(self, purpose: str, memory_share: float) -> Sql:
+    def _engine(self, purpose: str, memory_share: float, threads: int) -> Sql:
         if purpose not in self._engines:
             folder = self._spill_folder()
-            self._engines[purpose] = connect(self.store, self.settings.run, folder, memory_share)
+            self._engines[purpose] = connect(
+                self.store, self.settings.run, folder, memory_share, threads
+            )
         return self._engines[purpose]
 
     def _spill_folder(self) -> str:
@@ -77,7 +79,7 @@ class Writer(Snapshot):
 
     def merge_engine(self) -> Sql:
         """For single files, apart from `sql`, whose sort may be holding all of its memory."""
-        return self._engine("files", memory_share=0.2)
+        return self._engine("files", memory_share=0.2, threads=1)  # its callers are many
 
     def _spill_folder(self) -> str:
         folder = self.store.location(SCRATCH)  # the temporary folder is often held in memory
