@@ -6,7 +6,7 @@ from nutchpy.errors import NutchpyError, UsageError
 from nutchpy.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from nutchpy.api import Crawl
+    from nutchpy.api.crawl import Crawl
 
 __all__ = ["Crawl", "NutchpyError", "UsageError", "__version__"]
 
@@ -14,6 +14,6 @@ __all__ = ["Crawl", "NutchpyError", "UsageError", "__version__"]
 def __getattr__(name: str) -> object:
     if name != "Crawl":
         raise AttributeError(f"module 'nutchpy' has no attribute {name!r}")
-    from nutchpy.api import Crawl  # on first use, so that `--help` need not load Arrow
+    from nutchpy.api.crawl import Crawl  # on first use, so that `--help` need not load Arrow
 
     return Crawl

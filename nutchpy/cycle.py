@@ -1,82 +1,141 @@
-"""crawl: the stages in a loop, picking up where a stopped crawl left off."""
+"""The stages in sequence: crawl, which picks up where a stopped one left off, and freegen."""
 
 import time
-from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-import msgspec
-
+from nutchpy.clock import micros
 from nutchpy.errors import NoAnswerError
-from nutchpy.reports import CrawlReport, FetchReport, InjectReport, ParseReport, UpdateReport
+from nutchpy.fetching.driver import Fetcher
+from nutchpy.reports import CrawlReport, FetchReport, FreegenReport
 from nutchpy.runner import Runner
-from nutchpy.seeds.sources import Chunk
+from nutchpy.schedule import Round
+from nutchpy.seeds.checked import CheckedSeeds
+from nutchpy.stages.dedup import dedup
 from nutchpy.stages.fetch import fetch
-from nutchpy.stages.generate import generate
+from nutchpy.stages.generate import generate, generate_list
 from nutchpy.stages.inject import inject
 from nutchpy.stages.invertlinks import invertlinks
+from nutchpy.stages.mergesegs import prune
 from nutchpy.stages.parse import parse, parse_ahead
 from nutchpy.stages.updatedb import updatedb
 from nutchpy.storage.due import DueUrls, unfinished_segments
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
+from nutchpy.urls.scope import file_types
 
 _LINKS_WORTH_WORKERS = 2000
 
 
-def crawl(
-    writer: Writer, runner: Runner, seeds: Iterable[Chunk] | None, depth: int, max_pages: int | None
-) -> CrawlReport:
+@dataclass(frozen=True, slots=True)
+class Plan:
+    depth: int
+    max_pages: int | None
+    sitemaps: bool
+    dedup: bool
+    prune: bool
+    round: Round | None = None
+
+
+def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlReport:
+    writer, runner = fetcher.writer, fetcher.runner
     state = writer.state
+    if state.cycles_done is None:
+        state.run_began = micros(time.time())
     # Every commit carries this count, so a kill can neither add a cycle nor lose one.
-    state.cycles_done = first_cycle = state.cycles_done or 0
-    injected = InjectReport() if seeds is None else inject(writer, runner, seeds)
-    fetched, parsed, updated = FetchReport(), ParseReport(), UpdateReport()
-    while state.cycles_done < depth and (max_pages is None or fetched.tried < max_pages):
-        pages_left = max_pages and max_pages - fetched.tried
-        if not (name := _next_segment(writer, runner, pages_left)):
+    state.cycles_done = state.cycles_done or 0
+    state.collected = sorted(file_types([*state.collected, *writer.settings.scope.collect]))
+    report = CrawlReport(inject=inject(writer, seeds)) if seeds else CrawlReport()
+    if plan.sitemaps and not state.cycles_done:
+        from nutchpy.stages.sitemap import sitemap
+
+        report += CrawlReport(sitemap=sitemap(fetcher, None))
+    while state.cycles_done < plan.depth and time.time() < fetcher.until:
+        pages_left = plan.max_pages and plan.max_pages - report.fetch.tried
+        if pages_left is not None and pages_left <= 0:
             break
-        if writer.segment(name).state.stage == "generated":
-            ahead = parse_ahead(writer, writer.segment(name))
-            fetched += fetch(writer, runner, writer.segment(name), pages_left, ahead)
-        if writer.segment(name).state.stage == "fetched":
-            parsed += parse(writer, runner, writer.segment(name))
+        if not (name := _next_segment(writer, runner, pages_left, plan.round)):
+            break
+        report += _fetch_and_parse(fetcher, name, pages_left)
         state.cycles_done += 1
-        if parsed.links >= _LINKS_WORTH_WORKERS and state.cycles_done < depth:
+        if report.parse.links >= _LINKS_WORTH_WORKERS and state.cycles_done < plan.depth:
             runner.warm_up("nutchpy.fetching.queues", "nutchpy.parsing.task")
         runner.progress.start("updatedb", None)
-        updated += updatedb(writer, writer.segment(name))
+        report += CrawlReport(cycles=1, updatedb=updatedb(writer, writer.segment(name)))
+        fetched = report.fetch
         if not fetched.answers and any(key.startswith("proxy_") for key in fetched.left_due):
             break
-    cycles = state.cycles_done - first_cycle
-    for segment in writer.waiting_for("updatedb"):  # parsed again since
-        updated += updatedb(writer, segment)
-    runner.progress.start("invertlinks", None)
-    inverted = invertlinks(writer, writer.waiting_for("invertlinks"))
+    report += catch_up(writer, runner)
+    if plan.dedup:
+        report += CrawlReport(dedup=dedup(writer))
+    if plan.prune:
+        report += CrawlReport(prune=prune(writer, older_than=0, dry_run=False))
     due, notes = _still_due(writer)
     state.cycles_done = None
     writer.commit()
-    if fetched.requests and not fetched.answers:
-        raise _no_answer(fetched, notes)
-    return CrawlReport(
-        cycles=cycles,
+    traffic = report.fetch + FetchReport(
+        requests=report.sitemap.requests,
+        answers=report.sitemap.answers,
+        reasons=report.sitemap.failed,
+    )
+    _require_an_answer(traffic, notes)
+    return replace(report, urls=writer.table(CRAWLDB).rows, due=due, notes=notes)
+
+
+def freegen(fetcher: Fetcher, urls: CheckedSeeds) -> FreegenReport:
+    writer = fetcher.writer
+    injected = inject(writer, urls, only_new=True)
+    name = generate_list(writer, urls.paths)
+    report = _fetch_and_parse(fetcher, name, None)
+    updated = updatedb(writer, writer.segment(name))
+    invertlinks(writer, [writer.segment(name)])
+    _require_an_answer(report.fetch, [])
+    return FreegenReport(
+        segment=writer.segment(name).location,
         inject=injected,
-        fetch=fetched,
-        parse=parsed,
+        fetch=report.fetch,
+        parse=report.parse,
         updatedb=updated,
-        invertlinks=inverted,
-        urls=writer.table(CRAWLDB).rows,
-        due=due,
-        notes=notes,
     )
 
 
-def _next_segment(writer: Writer, runner: Runner, pages_left: int | None) -> str | None:
+def catch_up(writer: Writer, runner: Runner, *, unfinished_too: bool = False) -> CrawlReport:
+    """Bring both databases level with the segments, such as those that were parsed again."""
+    report = CrawlReport()
+    for segment in writer.waiting_for("parse"):
+        if segment.state.updated or unfinished_too:
+            report += CrawlReport(parse=parse(writer, runner, segment))
+    for segment in writer.waiting_for("updatedb"):
+        report += CrawlReport(updatedb=updatedb(writer, segment))
+    runner.progress.start("invertlinks", None)
+    return report + CrawlReport(invertlinks=invertlinks(writer, writer.waiting_for("invertlinks")))
+
+
+def _require_an_answer(traffic: FetchReport, notes: list[str]) -> None:
+    if traffic.requests and not traffic.answers:
+        reasons = traffic.left_due | traffic.reasons
+        raise NoAnswerError(traffic.requests, reasons, traffic.notes + notes)
+
+
+def _fetch_and_parse(fetcher: Fetcher, name: str, limit: int | None) -> CrawlReport:
+    writer, report = fetcher.writer, CrawlReport()
+    if writer.segment(name).state.stage == "generated":
+        ahead = parse_ahead(writer, writer.segment(name))
+        report += CrawlReport(fetch=fetch(fetcher, writer.segment(name), limit, ahead))
+    if writer.segment(name).state.stage == "fetched":
+        report += CrawlReport(parse=parse(writer, fetcher.runner, writer.segment(name)))
+    return report
+
+
+def _next_segment(
+    writer: Writer, runner: Runner, pages_left: int | None, round: Round | None
+) -> str | None:
     for segment in unfinished_segments(writer):
         return segment.name
-    settings = writer.settings.generate
+    settings = writer.settings
     if pages_left:
-        settings = msgspec.structs.replace(settings, top_n=min(settings.top_n, pages_left))
+        settings = settings.changed("generate", top_n=min(settings.generate.top_n, pages_left))
     runner.progress.start("generate", None)
-    report = generate(writer, settings)
+    report = generate(writer, settings.generate, round=round)
     for note in report.notes if report.segment else []:
         runner.progress.note(note)
     return report.segment
@@ -90,12 +149,3 @@ def _still_due(writer: Writer) -> tuple[int, list[str]]:
     if available := counts.get("available"):
         notes.append(f"{available:,} URLs are still due. Run `nutchpy crawl` again to go on.")
     return sum(counts.values()), notes
-
-
-def _no_answer(fetched: FetchReport, notes: list[str]) -> NoAnswerError:
-    reasons = ", ".join(fetched.left_due | fetched.reasons)
-    message = (
-        f"none of {fetched.requests} requests got an answer ({reasons}). "
-        "Check the addresses, the network and any proxy."
-    )
-    return NoAnswerError("\n".join([message, *dict.fromkeys(fetched.notes), *notes]))

@@ -1,5 +1,7 @@
 """Everything nutchpy raises on purpose. Each message names the cause and the next step."""
 
+from collections.abc import Iterable
+
 FAILED = 3
 
 
@@ -37,3 +39,9 @@ class WorkerDiedError(NutchpyError):
 
 class NoAnswerError(NutchpyError):
     """A crawl sent requests and none got an answer."""
+
+    def __init__(self, requests: int, reasons: Iterable[str], notes: Iterable[str]) -> None:
+        cause = f"none of {requests} requests got an answer ({', '.join(reasons)})."
+        super().__init__(
+            "\n".join([f"{cause} Check the addresses, the network and any proxy.", *notes])
+        )

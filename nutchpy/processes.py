@@ -43,11 +43,12 @@ class TaskStoppedError(Exception):
 
 
 class Child:
-    def __init__(self, modules: Sequence[str] = ()) -> None:
+    def __init__(self, modules: Sequence[str] = (), *, quiet: bool = False) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOT, " ".join(modules), *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL if quiet else None,
         )
         self._sending = threading.Lock()
 

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 Counts = dict[str, int]
 
+_LATEST = {"sum": "latest"}  # a size, which two runs do not add to
+
 
 def add_counts(*counts: Counts) -> Counts:
     total: Counter[str] = Counter()
@@ -21,9 +23,16 @@ class Report:
     def __add__(self, other: Self) -> Self:
         """The report of both runs together."""
         totals: dict[str, Any] = {}
-        for name in (item.name for item in fields(self)):
-            ours, theirs = getattr(self, name), getattr(other, name)
-            totals[name] = add_counts(ours, theirs) if isinstance(ours, dict) else ours + theirs
+        for item in fields(self):
+            ours, theirs = getattr(self, item.name), getattr(other, item.name)
+            if item.metadata == _LATEST or ours is None or theirs is None:
+                totals[item.name] = theirs or ours
+            elif item.name == "notes":
+                totals[item.name] = list(dict.fromkeys(ours + theirs))
+            else:
+                totals[item.name] = (
+                    add_counts(ours, theirs) if isinstance(ours, dict) else ours + theirs
+                )
         return type(self)(**totals)
 
 
@@ -81,19 +90,109 @@ class UpdateReport(Report):
 class InvertReport(Report):
     segments: list[str] = field(default_factory=list)
     pages: int = 0
-    links: int = 0
+    links: int = field(default=0, metadata=_LATEST)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SitemapReport(Report):
+    """`failed` counts sitemaps, and `dropped` the URLs that they list."""
+
+    requests: int = 0
+    answers: int = 0
+    sitemaps: int = 0
+    urls: int = 0
+    added: int = 0
+    made_due: int = 0
+    failed: Counts = field(default_factory=dict)
+    dropped: Counts = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DedupReport(Report):
+    duplicates: int = field(default=0, metadata=_LATEST)
+    marked: int = 0
+    released: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReclaimReport(Report):
+    """Segments by name; `kept` counts the others by reason."""
+
+    removed: list[str] = field(default_factory=list)
+    merged: list[str] = field(default_factory=list)
+    into: list[str] = field(default_factory=list)
+    bytes_freed: int = 0
+    kept: Counts = field(default_factory=dict, metadata=_LATEST)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CrawlReport(Report):
-    cycles: int
+    rounds: int | None = None  # only with `every`
+    cycles: int = 0
+    inject: InjectReport = field(default_factory=InjectReport)
+    sitemap: SitemapReport = field(default_factory=SitemapReport)
+    fetch: FetchReport = field(default_factory=FetchReport)
+    parse: ParseReport = field(default_factory=ParseReport)
+    updatedb: UpdateReport = field(default_factory=UpdateReport)
+    invertlinks: InvertReport = field(default_factory=InvertReport)
+    dedup: DedupReport = field(default_factory=DedupReport)
+    prune: ReclaimReport = field(default_factory=ReclaimReport)
+    urls: int = field(default=0, metadata=_LATEST)
+    due: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class FreegenReport(Report):
+    segment: str
     inject: InjectReport
     fetch: FetchReport
     parse: ParseReport
     updatedb: UpdateReport
-    invertlinks: InvertReport
-    urls: int
-    due: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyReport(Report):
+    files: int
+    damaged: list[str] = field(default_factory=list)
+    repaired: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckReport(Report):
+    """The steps in their order. Those after `reason` are None if no page came."""
+
+    url: str
+    scope: str
+    robots: str
+    proxy: str
+    user_agent: str
+    redirects: list[str]
+    answered: bool
+    status: str
+    http_status: int | None
+    reason: str | None
+    content_type: str | None = None
+    bytes: int | None = None
+    headers: dict[str, str] | None = None
+    title: str | None = None
+    description: str | None = None
+    language: str | None = None
+    canonical: str | None = None
+    noindex: bool | None = None
+    text: str | None = None
+    links: list[str] | None = None
+    queued: int | None = None
+    dropped: Counts | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostDbStats(Report):
+    hosts: int
+    in_scope: int
+    with_crawl_delay: int
+    requests: int
+    failures: int
+    postponed: Counts
 
 
 @dataclass(frozen=True, kw_only=True)

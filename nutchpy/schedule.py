@@ -1,29 +1,63 @@
 """When a URL is due, as SQL over CrawlDB rows."""
 
+from typing import NamedTuple
+
 from nutchpy.clock import DAY
-from nutchpy.config.settings import Settings
+from nutchpy.config.settings import ScheduleSettings, Settings
 from nutchpy.urls.scope import scope_digest
 
 FAILURES_UNTIL_GONE = 3
 FAILING_SPAN_UNTIL_GONE = 30 * DAY
 
+_AFTER_A_CHANGE, _AFTER_NO_CHANGE = 0.8, 1.4
+_HEAD_START = 0.3  # of the time for which a page has stood still
 
-def is_due(settings: Settings, now: float) -> str:
+
+class Round(NamedTuple):
+    """One run of a crawl that repeats every `period` seconds."""
+
+    began: float
+    period: float
+
+
+def is_due(settings: Settings, now: float, round: Round | None = None) -> str:
     """A shorter interval or another scope in today's settings counts for stored rows too."""
-    longest = settings.schedule.interval
+    due = f"{_is_due_by(settings.schedule, now)} OR excluded_by <> '{scope_digest(settings.scope)}'"
+    if round:  # or a page that is due a moment after a round would wait a whole period longer
+        soon = _is_due_by(settings.schedule, round.began + round.period / 2)
+        due += (
+            f" OR ({soon} AND content_segment IS NOT NULL AND fetched_at < moment({round.began}))"
+        )
     max_hops = settings.scope.max_hops
+    return f"({due})" if max_hops is None else f"({due}) AND depth <= {max_hops}"
+
+
+def _is_due_by(schedule: ScheduleSettings, moment: float) -> str:
+    longest = schedule.interval if schedule.mode == "fixed" else schedule.max_interval
     return f"""(
-        next_fetch <= moment({now})
-        OR excluded_by <> '{scope_digest(settings.scope)}'
+        next_fetch <= moment({moment})
         OR (status NOT IN ('unfetched', 'failed') AND interval_from IS NULL
             AND fetch_interval > {longest}
-            AND later(next_fetch, {longest} - fetch_interval) <= moment({now}))
-    ){"" if max_hops is None else f" AND depth <= {max_hops}"}"""
+            AND later(next_fetch, {longest} - fetch_interval) <= moment({moment})))"""
 
 
-def next_interval(settings: Settings) -> str:
-    """Of the row `o`, after a fetch."""
-    return f"if(o.interval_from IS NULL, {settings.schedule.interval}, o.fetch_interval)"
+def after_fetch(schedule: ScheduleSettings) -> str:
+    """`new_interval` and `wait` of the row `o` after the result `c`.
+
+    `is_same` says whether the page stood still, and is null where that cannot be told.
+    """
+    fixed = f"if(o.interval_from IS NULL, {schedule.interval}, o.fetch_interval)"
+    if schedule.mode == "fixed":
+        return f"{fixed} AS new_interval, new_interval AS wait"
+    return f"""
+        is_same IS NOT NULL AND o.interval_from IS DISTINCT FROM 'seed_fixed' AS adapts,
+        if(adapts AND is_same, epoch(c.fetched_at) - epoch(o.changed_at), 0) AS still_for,
+        CASE WHEN adapts THEN least({schedule.max_interval}, greatest(
+                 {schedule.min_interval}, still_for,
+                 o.fetch_interval * if(is_same, {_AFTER_NO_CHANGE}, {_AFTER_A_CHANGE})))
+             WHEN o.signature IS NULL THEN {fixed} ELSE o.fetch_interval END AS new_interval,
+        greatest(new_interval - {_HEAD_START} * least(still_for, new_interval),
+                 least(new_interval, {schedule.min_interval})) AS wait"""
 
 
 def retry_interval(retries: str) -> str:

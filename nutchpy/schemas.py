@@ -6,6 +6,7 @@ import pyarrow as pa
 
 TEXT = pa.string()
 TIME = pa.timestamp("us", "UTC")
+TEXTS = pa.list_(TEXT)
 TEXT_MAP = pa.map_(TEXT, TEXT)
 
 CRAWLDB = pa.schema(
@@ -25,7 +26,11 @@ CRAWLDB = pa.schema(
         "failing_since": TIME,
         "excluded_by": TEXT,
         "settled_at": TIME,
+        "live_since": TIME,
+        "changed_at": TIME,
         "signature": TEXT,
+        "details_digest": TEXT,
+        "body_digest": TEXT,
         "etag": TEXT,
         "last_modified": TEXT,
         "redirect_to": TEXT,
@@ -34,6 +39,9 @@ CRAWLDB = pa.schema(
         "parsed": pa.bool_(),
         "content_segment": TEXT,
         "copy_of": TEXT,
+        "duplicate_of": TEXT,
+        "sitemap": TEXT,
+        "lastmod": TIME,
         "changed_version": pa.int64(),
         "metadata": TEXT_MAP,
     }
@@ -133,6 +141,10 @@ PARSE_DATA = pa.schema(
         "noindex": pa.bool_(),
         "nofollow": pa.bool_(),
         "signature": TEXT,
+        "details_digest": TEXT,
+        "body_digest": TEXT,
+        "headings": TEXTS,
+        "json_ld": TEXTS,
         "outlinks": pa.list_(OUTLINK),
     }
 )

@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 COMMAND = [sys.executable, "-m", "nutchpy"]
-TIMES = ("fetched_at", "next_fetch", "settled_at", "failing_since", "changed_at")
+TIMES = ("fetched_at", "next_fetch", "settled_at", "failing_since", "changed_at", "live_since")
 HISTORY = (*TIMES, "content_segment", "changed_version")
 
 

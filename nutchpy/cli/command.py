@@ -11,7 +11,7 @@ import typer
 from nutchpy.cli.progress import StderrProgress
 
 if TYPE_CHECKING:
-    from nutchpy.api import Crawl
+    from nutchpy.api.crawl import Crawl
     from nutchpy.reports import Report
 
 
@@ -34,7 +34,7 @@ class Call:
         self.progress = StderrProgress(self.quiet)
 
     def open(self, defaults: dict[str, object] | None = None) -> "Crawl":
-        from nutchpy.api import Crawl
+        from nutchpy.api.crawl import Crawl
         from nutchpy.config.load import read_overrides
 
         settings = (defaults or {}) | read_overrides(self.overrides or [])

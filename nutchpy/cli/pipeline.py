@@ -9,6 +9,9 @@ from nutchpy.cli.command import Call
 NOTHING_DUE = 1
 
 SEEDS_HELP = "URLs, files, folders, or - for standard input."
+Seeds = Annotated[list[str], typer.Argument(help=SEEDS_HELP)]
+Expand = Annotated[bool, typer.Option("--expand", help="Expand {1..50} and {a,b} in the URLs.")]
+Collect = Annotated[str | None, typer.Option(metavar="TYPES", help="File types, such as pdf,zip.")]
 Segments = Annotated[
     list[str] | None,
     typer.Argument(help="Paths or names; by default all that wait, oldest first."),
@@ -19,15 +22,16 @@ MaxPerHost = Annotated[
 ]
 
 
-def inject(call: Call, seeds: Annotated[list[str], typer.Argument(help=SEEDS_HELP)]) -> None:
+def inject(call: Call, seeds: Seeds, expand: Expand = False) -> None:
     """Add seed URLs to the CrawlDB.
 
     \b
     Examples:
       nutchpy inject seeds.txt
       nutchpy inject https://example.com/ example.org
+      nutchpy inject --expand 'https://example.com/list?page={1..50}'
     """
-    call.show(call.open().inject(seeds))
+    call.show(call.open().inject(seeds, expand=expand))
 
 
 def generate(
@@ -109,6 +113,17 @@ def crawl(
     max_pages: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Stop after N URLs in this run.")
     ] = None,
+    expand: Expand = False,
+    sitemaps: Annotated[bool, typer.Option("--sitemaps", help="Read the sitemaps first.")] = False,
+    collect: Collect = None,
+    dedup: Annotated[bool, typer.Option("--dedup", help="Mark duplicates at the end.")] = False,
+    prune: Annotated[bool, typer.Option("--prune", help="Reclaim space at the end.")] = False,
+    every: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Keep running, and recrawl this often.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Stop at this time, or after this long.")
+    ] = None,
 ) -> None:
     """Run all the stages: inject, some cycles, invertlinks.
 
@@ -118,9 +133,21 @@ def crawl(
     Examples:
       nutchpy crawl seeds.txt --depth 3
       nutchpy crawl https://example.com/ --max-pages 100 --dir example
+      nutchpy crawl seeds.txt --sitemaps --every 6h --prune
     """
     report = call.open().crawl(
-        seeds or (), depth=depth, top_n=top_n, max_per_host=max_per_host, max_pages=max_pages
+        seeds or (),
+        depth=depth,
+        top_n=top_n,
+        max_per_host=max_per_host,
+        max_pages=max_pages,
+        expand=expand,
+        sitemaps=sitemaps,
+        collect=collect,
+        dedup=dedup,
+        prune=prune,
+        every=every,
+        until=until,
     )
     call.show(report)
 

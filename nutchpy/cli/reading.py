@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from nutchpy.cli.command import Call
+from nutchpy.cli.pipeline import Collect
 from nutchpy.cli.terminal import data_output
 from nutchpy.errors import UsageError
 
@@ -108,10 +109,63 @@ def readseg(
         show_rows(crawl.segments(segment).to_reader(), format or "table", output)
 
 
+def readhostdb(
+    call: Call,
+    host: Annotated[
+        str | None, typer.Option("--host", "--url", metavar="HOST", help="Just this host.")
+    ] = None,
+    dump: Dump = False,
+    format: Format = None,
+    output: Output = None,
+) -> None:
+    """Show the HostDB: statistics, one host, or a dump.
+
+    \b
+    Examples:
+      nutchpy readhostdb --host example.com
+      nutchpy readhostdb --format table
+    """
+    crawl = call.open()
+    if not (host or dump or format or output):
+        call.show(crawl.host_stats())
+    elif host and not (format or output):
+        show_record(call, host, [crawl.hosts(host)], "the HostDB")
+    else:
+        columns = ["host", "urls", "unfetched", "requests", "failures", "postponed_reason"]
+        show_rows(crawl.hosts(host), format or "jsonl", output, columns)
+
+
+def changes(
+    call: Call,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="WHEN", help="A segment, date or duration; by default the last run."),
+    ] = None,
+    format: Format = None,
+    output: Output = None,
+) -> None:
+    """List the pages that are new, changed or gone.
+
+    \b
+    Examples:
+      nutchpy changes
+      nutchpy changes --since 7d --format csv -o week.csv
+    """
+    rows = call.open().changes(since)
+    if call.as_json and not (format or output):
+        show_as_object("changes", rows)
+    else:
+        default = "jsonl" if output else "table"
+        show_rows(rows, format or default, output, ["change", "changed_at", "url"])
+
+
 def export(
     call: Call,
-    format: Annotated[Literal["jsonl", "csv"], typer.Option(help="The file's format.")] = "jsonl",
+    format: Annotated[
+        Literal["jsonl", "csv", "files"], typer.Option(help="files saves downloads in a folder.")
+    ] = "jsonl",
     output: Output = None,
+    collect: Collect = None,
 ) -> None:
     """Write out the pages.
 
@@ -121,9 +175,11 @@ def export(
     Examples:
       nutchpy export > pages.jsonl
       nutchpy export --format csv -o pages.csv
+      nutchpy export --format files -o downloads
     """
     to_stdout = output in (None, "-")
-    report = call.open().export(data_output() if to_stdout else str(output), format=format)
+    target = data_output() if to_stdout else str(output)
+    report = call.open().export(target, format=format, collect=collect)
     call.show(report, beside_data=to_stdout)
 
 
@@ -156,4 +212,4 @@ def show_record(call: Call, url: str, tables: "list[pa.RecordBatchReader]", plac
     print_record(record, call.as_json)
 
 
-COMMANDS = (readdb, readlinkdb, readseg, export)
+COMMANDS = (readdb, readlinkdb, readseg, readhostdb, changes, export)

@@ -47,8 +47,13 @@ def print_record(record: dict[str, Any], as_json: bool) -> None:
         return
     width = max(map(len, record))
     for name, value in record.items():
-        if value not in (None, [], {}):
-            print(f"{name:<{width}}  {_cell(value, _VALUE_WIDTH, name)}")
+        lines = [value]
+        if isinstance(value, dict):
+            lines = [f"{key}: {as_text(item)}" for key, item in value.items()]
+        elif isinstance(value, list) and all(isinstance(item, str) for item in value):
+            lines = value
+        for index, line in enumerate(lines if value is not None else []):
+            print(f"{'' if index else name:<{width}}  {_cell(line, _VALUE_WIDTH, name)}")
 
 
 def _cell(value: object, width: int, column: str) -> str:

@@ -4,10 +4,15 @@ import os
 import re
 from urllib.parse import urlsplit
 
-from nutchpy.config.settings import Settings
+from nutchpy.config.settings import Settings, SiteAccess
 from nutchpy.errors import SettingsError
+from nutchpy.extras import require_extra
 
 PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
+
+_ORIGIN = re.compile(r"https?://[^/?#@*\s]+/?", re.IGNORECASE)
+_HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]+")
+_OWN_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "range"}
 
 
 def check_settings(settings: Settings) -> None:
@@ -17,18 +22,38 @@ def check_settings(settings: Settings) -> None:
             "digits, - and _. An address or a description belongs in agent.contact."
         )
     check_header_text("agent.contact", settings.agent.contact or "")
+    for user_agent in settings.agent.user_agents:
+        check_header_text("agent.user_agents", user_agent)
+    for site in settings.access.sites:
+        _check_site(site)
+    if settings.schedule.min_interval > settings.schedule.max_interval:
+        raise SettingsError("schedule.min_interval is above schedule.max_interval. Lower it.")
     for rule in settings.scope.rules:
         if not rule.startswith(("+", "-")):
             raise SettingsError(f"scope.rules: start {rule!r} with + (accept) or - (reject).")
         check_pattern("scope.rules", rule[1:])
     for pattern, replacement in settings.urls.rewrites:
         check_pattern("urls.rewrites", pattern, replacement)
-    if settings.fetch.ca_file and not os.path.isfile(settings.fetch.ca_file):
-        raise SettingsError(f"fetch.ca_file: there is no file {settings.fetch.ca_file}.")
     for proxy in settings.fetch.proxy:
-        proxy_url(proxy, "fetch.proxy")
+        if "${" not in proxy:  # only a command that fetches needs the secrets
+            proxy_url(proxy, "fetch.proxy")
+    if settings.parse.main_text:
+        require_extra("main-text", "trafilatura", "parse.main_text")
     if settings.run.scheduler:
         raise SettingsError("run.scheduler: this version runs on one machine. Leave it unset.")
+
+
+def _check_site(site: SiteAccess) -> None:
+    if not _ORIGIN.fullmatch(site.origin):
+        raise SettingsError(
+            "access.sites: an origin is a scheme, a host and perhaps a port, with no path, login "
+            'or wildcard, such as "https://example.com".'
+        )
+    if site.basic and site.bearer:
+        raise SettingsError(f"access.sites: give {site.origin} either basic or bearer, not both.")
+    for name in site.headers:
+        if not _HEADER_NAME.fullmatch(name) or name.lower() in _OWN_HEADERS:
+            raise SettingsError(f"access.sites: {name!r} is no header that can be set. Remove it.")
 
 
 def check_header_text(key: str, text: str) -> None:

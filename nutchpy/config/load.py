@@ -1,6 +1,7 @@
 """Reads nutchpy.toml and overrides into checked settings."""
 
 import difflib
+import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -19,18 +20,31 @@ from nutchpy.textfiles import decode_typed_file
 SETTINGS_FILE = "nutchpy.toml"
 _MAX_FILE_BYTES = 4 * 1024**2
 _UNIT_PARSERS = {"duration": parse_duration, "size": parse_size}
-_SECRET_KEYS = {"fetch.proxy"}
+_SECRET_KEYS = {"fetch.proxy", "access.sites"}
+_PATH_KEYS = {"fetch.ca_file", "access.cookies_file"}
 
 
-def load_settings(file: bytes | None, overrides: Mapping[str, object]) -> Settings:
-    """Combine a settings file with overrides, which are typed values or text as after `-D`."""
+def load_settings(
+    file: bytes | None,
+    overrides: Mapping[str, object],
+    folder: str = "",
+    defaults: Mapping[str, object] | None = None,
+) -> Settings:
+    """Combine the settings file of `folder` with typed values, or text as after `-D`."""
     sections: dict[str, dict[str, object]] = {}
-    for origin, values in ((f"{SETTINGS_FILE}: ", _parse_toml(file or b"")), ("", overrides)):
+    layers = (
+        ("", defaults or {}),
+        (f"{SETTINGS_FILE}: ", _parse_toml(file or b"")),
+        ("", overrides),
+    )
+    for origin, values in layers:
         for key, value in _flatten(values):
             try:
                 checked = _convert(key, value)
             except SettingsError as error:
                 raise SettingsError(f"{origin}{error}") from None
+            if key in _PATH_KEYS and isinstance(checked, str):
+                checked = os.path.join(folder if origin else "", os.path.expanduser(checked))
             section, name = key.split(".")
             sections.setdefault(section, {})[name] = checked
     settings = msgspec.convert(sections, Settings, from_attributes=True)
@@ -94,7 +108,7 @@ def _convert(key: str, value: object) -> object:
     kind = inspect.type_info(types[key])
     try:
         typed = _from_text(value, kind) if isinstance(value, str) else value
-        return msgspec.convert(typed, types[key], strict=False)
+        return msgspec.convert(typed, types[key], strict=False, from_attributes=True)
     except (ValueError, msgspec.ValidationError) as error:
         shown = "" if key in _SECRET_KEYS else f" = {value!r}"
         if isinstance(kind, inspect.LiteralType):

@@ -4,6 +4,7 @@ import os
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from nutchpy.clock import DAY
 
@@ -32,6 +33,19 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class AgentSettings(Section, frozen=True):
     name: str = "nutchpy"
     contact: str | None = None
+    user_agents: tuple[str, ...] = ()
+
+
+class SiteAccess(Section, frozen=True):
+    origin: str
+    headers: dict[str, str] = {}
+    basic: str | None = None
+    bearer: str | None = None
+
+
+class AccessSettings(Section, frozen=True):
+    sites: tuple[SiteAccess, ...] = ()
+    cookies_file: str | None = None
 
 
 class ScopeSettings(Section, frozen=True):
@@ -50,7 +64,10 @@ class UrlSettings(Section, frozen=True):
 
 
 class ScheduleSettings(Section, frozen=True):
+    mode: Literal["fixed", "adaptive"] = "fixed"
     interval: Seconds = 30 * DAY
+    min_interval: Seconds = 60.0
+    max_interval: Seconds = 365 * DAY
 
 
 class GenerateSettings(Section, frozen=True):
@@ -74,6 +91,12 @@ class FetchSettings(Section, frozen=True):
     ca_file: str | None = None
 
 
+class ParseSettings(Section, frozen=True):
+    main_text: bool = False
+    timeout: PositiveSeconds = 30.0
+    max_memory: Annotated[int, Meta(ge=256 * MB, extra=_SIZE)] = 640 * MB
+
+
 class RunSettings(Section, frozen=True):
     memory: Annotated[int, Meta(ge=512 * MB, extra=_SIZE)] | None = None
     workers: Annotated[int, Meta(ge=1, le=1024)] | None = None
@@ -90,12 +113,17 @@ class RunSettings(Section, frozen=True):
 
 class Settings(Section, frozen=True):
     agent: AgentSettings = AgentSettings()
+    access: AccessSettings = AccessSettings()
     scope: ScopeSettings = ScopeSettings()
     urls: UrlSettings = UrlSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     generate: GenerateSettings = GenerateSettings()
     fetch: FetchSettings = FetchSettings()
+    parse: ParseSettings = ParseSettings()
     run: RunSettings = RunSettings()
+
+    def changed(self, section: str, **values: object) -> "Settings":
+        return replace(self, **{section: replace(getattr(self, section), **values)})
 
 
 _WORKER_MEMORY = 512 * MB

@@ -1,6 +1,10 @@
-"""Durations and sizes as people write them."""
+"""Durations, moments and sizes as people write them."""
 
 import re
+import time
+from datetime import datetime, timedelta
+
+from nutchpy.errors import UsageError
 
 _SECONDS = {
     name: seconds
@@ -19,6 +23,7 @@ _BYTES = {"b": 1} | {
     for power, letter in enumerate("kmgt", start=1)
     for suffix in ("", "b", "ib")
 }
+_LONGEST_BARE_NUMBER = 1e7  # 20270131 is more likely a date than a number of seconds
 _QUANTITY = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*")
 
 
@@ -44,3 +49,35 @@ def describe_duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.1f} {unit}"
     return f"{seconds:.0f} seconds"
+
+
+def parse_moment(value: str | float | datetime, option: str, direction: int) -> float:
+    """A date, a time, or a duration before (-1) or after (+1) now, as seconds since 1970."""
+    if isinstance(value, datetime):
+        return value.timestamp()
+    text = str(value).strip().upper()
+    try:
+        if re.match(r"\d{4}-\d\d-\d\d", text):
+            return datetime.fromisoformat(
+                text.removesuffix(" UTC") + "Z" * ("UTC" in text)
+            ).timestamp()
+        if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", text):
+            hour, minute, second = map(int, f"{text}:0".split(":")[:3])
+            moment = datetime.now().replace(hour=hour, minute=minute, second=second, microsecond=0)
+            is_wrong_side = (moment.timestamp() - time.time()) * direction < 0
+            return (moment + timedelta(days=direction * is_wrong_side)).timestamp()
+        if (seconds := parse_duration(text)) < _LONGEST_BARE_NUMBER or not text.isdigit():
+            return time.time() + direction * min(seconds, time.time())
+    except (ValueError, OverflowError):
+        pass
+    raise UsageError(
+        f"{option} {value}: write a date or time such as 2027-01-31, 2027-01-31T06:00 or 06:00, "
+        "or a duration such as 12h."
+    )
+
+
+def duration_option(value: str | float, option: str) -> float:
+    try:
+        return parse_duration(str(value))
+    except ValueError as error:
+        raise UsageError(f"{option} {value}: {error}.") from None

@@ -27,6 +27,9 @@ def python_rows(rows: pa.RecordBatchReader) -> Iterator[list[dict[str, Any]]]:
 def write_jsonl(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
     encoder, count = msgspec.json.Encoder(), 0
     for some in python_rows(rows):
+        if "json_ld" in rows.schema.names:  # stored as JSON text, written as JSON
+            for row in some:
+                row["json_ld"] = list(map(msgspec.Raw, row["json_ld"] or []))
         out.write(encoder.encode_lines(some))
         count += len(some)
     return count

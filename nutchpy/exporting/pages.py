@@ -32,10 +32,12 @@ PAGES = pa.schema(
         "score": pa.float64(),
         "depth": pa.int32(),
         "metadata": schemas.TEXT_MAP,
+        "headings": schemas.TEXTS,
+        "json_ld": schemas.TEXTS,
     }
 )
 _STORED = {
-    "parse_data": ["title", "description", "language", "content_type"],
+    "parse_data": ["title", "description", "language", "content_type", "headings", "json_ld"],
     "parse_text": ["text"],
 }
 

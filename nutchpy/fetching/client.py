@@ -16,6 +16,7 @@ from nutchpy.storage.store import Store
 from nutchpy.urls.hosts import origin_of
 
 _ERROR_BODY_BYTES = 65_536  # read only so that the connection can be used again
+_IN_EXTENSIONS = httpx.URL("")  # it would refuse some hosts that browsers accept
 _NO_BODY = httpx.ByteStream(b"")
 
 
@@ -42,12 +43,13 @@ class Client:
         spool_folder: str,
         may_be_private: Callable[[str], bool],
         idle_limit: int,
+        cookies: CookieJars,
     ) -> None:
         self._timeout = settings.fetch.timeout
         self._store = store
         self._spool_folder = spool_folder
         self._transport = Transport(settings.fetch, may_be_private, idle_limit)
-        self._cookies = CookieJars()
+        self._cookies = cookies
         self.route = lru_cache(maxsize=16_384)(Routes(settings).route)
 
     async def get(self, url: str, limit: int, headers: dict[str, str] | None = None) -> Reply:
@@ -84,12 +86,12 @@ class Client:
         route = self.route(origin)
         extensions = {"origin": origin, "target": url[len(origin) :], "proxy": route.proxy}
         request = httpx.Request(
-            "GET", route.url, headers=route.headers, stream=_NO_BODY, extensions=extensions
+            "GET", _IN_EXTENSIONS, headers=route.headers, stream=_NO_BODY, extensions=extensions
         )
         if headers:
             request.headers.update(headers)
         if cookie := self._cookies.header_for(url):
-            request.headers["Cookie"] = cookie
+            request.headers["Cookie"] = "; ".join([*route.headers.get_list("Cookie"), cookie])
         response = await self._transport.handle_async_request(request)
         assert isinstance(response.stream, httpx.AsyncByteStream)
         try:

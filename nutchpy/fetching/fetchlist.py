@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from nutchpy import schemas
 from nutchpy.storage.parquet import read_row_groups
-from nutchpy.storage.segment import Segment
+from nutchpy.storage.segment import Segment, SegmentFolder
 from nutchpy.urls.hosts import domain_of, site_of
 
 _ROWS_AT_ONCE = 32
@@ -25,10 +25,17 @@ class Entry(NamedTuple):
     last_modified: str | None = None
 
 
-def finished_rows(segment: Segment, columns: list[str]) -> Iterator[pa.Table]:
-    """What earlier runs of this fetch have sealed."""
-    paths = [segment.path("crawl_fetch", name) for name in segment.written("crawl_fetch")]
+def finished_rows(
+    segment: SegmentFolder, columns: list[str] | None = None, part: str = "crawl_fetch"
+) -> Iterator[pa.Table]:
+    """What a fetch has sealed so far."""
+    paths = [segment.path(part, name) for name in segment.written(part)]
     return read_row_groups(segment.store, paths, columns)
+
+
+def tally(values: pa.ChunkedArray) -> dict[str, int]:
+    counts = pc.value_counts(values.drop_null())
+    return dict(zip(*(counts.field(index).to_pylist() for index in (0, 1)), strict=True))
 
 
 class FetchList:

@@ -6,20 +6,17 @@ import sys
 import time
 from collections.abc import Coroutine, Iterator
 from itertools import count, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from nutchpy.config.settings import Settings
 from nutchpy.fetching.fetchlist import Entry, FetchList
 from nutchpy.fetching.results import ResultLog
+from nutchpy.fetching.task import Cookies, FetchTask
 from nutchpy.fetching.visit import Visit, Visitor
 from nutchpy.fetching.web import PoliteWeb
 from nutchpy.processes import TaskLink, TaskStoppedError
 from nutchpy.progress import Step
 from nutchpy.reports import FetchReport
-from nutchpy.storage.hostdb import load_scope
-
-if TYPE_CHECKING:
-    from nutchpy.fetching.task import FetchTask
 
 T = TypeVar("T")
 
@@ -28,12 +25,11 @@ _ACTIVE_DOMAINS = 10_000
 _ADOPT_AT_ONCE = 1000
 
 
-async def fetch_hosts(task: "FetchTask", link: TaskLink) -> FetchReport:
+async def fetch_hosts(task: FetchTask, link: TaskLink) -> tuple[FetchReport, Cookies]:
     urls = FetchList(task.segment, task.hosts, task.limit)
-    web = PoliteWeb(task.settings, task.hostdb, task.was_cut_short)
+    web = PoliteWeb(task)
     log = ResultLog(task.segment.folder)
-    scope = load_scope(task.hostdb, task.settings.scope)
-    queues = _Queues(task.settings, web, Visitor(task.settings, web, scope, urls), urls, log)
+    queues = _Queues(task.settings, web, Visitor(task, web, urls), urls, log)
     work = asyncio.create_task(queues.run())
     try:
         try:
@@ -52,7 +48,7 @@ async def fetch_hosts(task: "FetchTask", link: TaskLink) -> FetchReport:
         if link.stop.is_set():
             raise TaskStoppedError
         log.finish()
-        return FetchReport(requests=web.requests, answers=web.answers)
+        return FetchReport(requests=web.requests, answers=web.answers), web.cookies.changed()
     finally:
         log.close()
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
@@ -10,6 +11,7 @@ import httpx
 
 from nutchpy.config.checks import proxy_url
 from nutchpy.config.settings import Settings
+from nutchpy.fetching.access import headers_by_origin
 from nutchpy.fetching.body import ACCEPT_ENCODING
 from nutchpy.urls.hosts import host_of, site_of
 from nutchpy.version import VERSION
@@ -17,7 +19,6 @@ from nutchpy.version import VERSION
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    url: httpx.URL
     headers: httpx.Headers
     proxy: str | None
 
@@ -26,17 +27,21 @@ class Routes:
     def __init__(self, settings: Settings) -> None:
         agent = settings.agent
         contact = f" (+{agent.contact})" if agent.contact else ""
-        self._user_agent = f"{agent.name}/{VERSION}{contact}"
+        self._user_agents = agent.user_agents or [f"{agent.name}/{VERSION}{contact}"]
+        self._own_headers = headers_by_origin(settings)
         self._proxies = [proxy_url(proxy, "fetch.proxy") for proxy in settings.fetch.proxy]
         self._environment = getproxies_environment()
 
     def route(self, origin: str) -> Route:
-        headers = {
-            "User-Agent": self._user_agent,
-            "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
-            "Accept-Encoding": ACCEPT_ENCODING,
-        }
-        return Route(httpx.URL(origin), httpx.Headers(headers), self._proxy_for(origin))
+        headers = httpx.Headers(
+            {
+                "User-Agent": _assigned(self._user_agents, host_of(f"{origin}/")),
+                "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
+                "Accept-Encoding": ACCEPT_ENCODING,
+            }
+        )
+        headers.update(self._own_headers.get(origin))
+        return Route(headers, self._proxy_for(origin))
 
     def _proxy_for(self, origin: str) -> str | None:
         scheme, _, authority = origin.partition("://")
@@ -57,6 +62,6 @@ class Routes:
         return bool(proxy_bypass_environment(authority, self._environment))
 
 
-def _assigned(choices: list[str], host: str) -> str:
+def _assigned(choices: Sequence[str], host: str) -> str:
     """A host always gets the same one, so that no refusal is ever dodged."""
     return choices[zlib.crc32(site_of(host).encode()) % len(choices)]

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nutchpy.clock import micros
-from nutchpy.config.settings import Settings
 from nutchpy.fetching.answers import Verdict, judge
 from nutchpy.fetching.client import Reply
 from nutchpy.fetching.fetchlist import Entry, FetchList
 from nutchpy.fetching.politeness import DeferredError, Host
 from nutchpy.fetching.results import Result
+from nutchpy.fetching.task import FetchTask
 from nutchpy.fetching.web import MAX_REDIRECTS, PoliteWeb, retry_delay
-from nutchpy.urls.hosts import domain_of, host_of
+from nutchpy.storage.hostdb import load_scope
+from nutchpy.urls.hosts import domain_of, host_of, origin_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError, request_form
-from nutchpy.urls.scope import Scope
 
 
 @dataclass(slots=True)
@@ -45,10 +45,13 @@ class Visit:
 
 
 class Visitor:
-    def __init__(self, settings: Settings, web: PoliteWeb, scope: Scope, urls: FetchList) -> None:
-        self._settings = settings
+    def __init__(self, task: FetchTask, web: PoliteWeb, urls: FetchList) -> None:
+        self._settings = settings = task.settings
+        self._errand = task.errand
         self._web = web
-        self._scope = scope
+        self._scope = load_scope(task.hostdb, settings.scope)
+        if task.errand and task.errand.typed_site:
+            self._scope.add(task.errand.typed_site)
         self._urls = urls
         self._normalize = Normalizer(settings.urls)
 
@@ -61,6 +64,9 @@ class Visitor:
             while True:
                 host = self._web.host(visit.host)
                 robots = await self._web.robots(visit.url, host)
+                if self._errand and self._errand.only_robots:
+                    visit.record("fetched", None, body=host.robots[origin_of(visit.url)].body)
+                    return None
                 if robots.forbidding_rule(visit.url) or (
                     visit.hops and robots.forbidding_rule(visit.request_url)
                 ):
@@ -83,6 +89,8 @@ class Visitor:
 
     def _exclusion(self, entry: Entry) -> str | None:
         """The settings may have changed since the URL was queued."""
+        if self._errand:
+            return None
         if entry.depth == 0:
             return self._scope.reject_by_rule(entry.url)
         return self._scope.reject(entry.url, entry.host)

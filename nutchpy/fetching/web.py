@@ -7,14 +7,14 @@ from typing import Any
 
 from nutchpy import schemas
 from nutchpy.clock import DAY
-from nutchpy.config.settings import Settings
 from nutchpy.fetching.answers import PROXY_FAILURES, Verdict, judge, retry_after
 from nutchpy.fetching.client import Client, Reply
+from nutchpy.fetching.cookies import CookieJars
 from nutchpy.fetching.politeness import DeferredError, Host, RobotsCopy
 from nutchpy.fetching.robots import MAX_ROBOTS_BYTES, Robots, parse_robots
+from nutchpy.fetching.task import FetchTask
 from nutchpy.storage.hostdb import HOST_JOURNALS, read_hosts, sites_in_scope
 from nutchpy.storage.journal import Journal
-from nutchpy.storage.tables import Table
 from nutchpy.storage.versions import SCRATCH
 from nutchpy.urls.hosts import domain_of, host_of, origin_of, site_of
 from nutchpy.urls.normalize import RejectedUrlError, request_form
@@ -29,16 +29,16 @@ def retry_delay(attempt: int) -> float:
 
 
 class PoliteWeb:
-    """For one task, which owns whole registered domains. Create it inside the event loop.
+    """For one task, which owns whole registered domains. Create it inside the event loop."""
 
-    `was_cut_short` says that the last fetch was killed, so any host may have just been asked.
-    """
-
-    def __init__(self, settings: Settings, hostdb: Table, was_cut_short: bool) -> None:
+    def __init__(self, task: FetchTask) -> None:
+        settings, hostdb = task.settings, task.hostdb
+        self.cookies = CookieJars(task.cookies)
         self.requests = self.answers = 0
         self._settings = settings
         self._hostdb = hostdb
-        self._quiet_since = time.time() if was_cut_short else 0
+        # If the last fetch was killed, any host may have just been asked.
+        self._quiet_since = time.time() if task.was_cut_short else 0
         self._rows: dict[str, dict[str, Any]] = {}
         self._hosts: dict[str, Host] = {}
         self._domains: dict[str, asyncio.Semaphore] = {}
@@ -48,11 +48,13 @@ class PoliteWeb:
         in_flight, idle = _connection_limits(settings.fetch.connections)
         self._connections = asyncio.Semaphore(in_flight)
         in_scope = sites_in_scope(hostdb)
+        if task.errand and task.errand.typed_site:
+            in_scope = in_scope | {task.errand.typed_site: "seed"}
 
         def may_be_private(host: str) -> bool:
             return settings.fetch.allow_private or in_scope.get(site_of(host)) == "seed"
 
-        self.client = Client(settings, hostdb.store, SCRATCH, may_be_private, idle)
+        self.client = Client(settings, hostdb.store, SCRATCH, may_be_private, idle, self.cookies)
 
     def adopt(self, sites: list[str]) -> None:
         """Take charge of these hosts' domains, and read their rows in one pass."""

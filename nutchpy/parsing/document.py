@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+MAX_HEADINGS = 1000
+_MAX_HEADING_LENGTH = 500
+
 
 class UnparsableError(Exception):
     def __init__(self, reason: str) -> None:
@@ -17,6 +20,7 @@ class Page(NamedTuple):
     content_type: str
     headers: dict[str, str]
     body: bytes
+    truncated: bool = False
 
 
 class LinkKind(NamedTuple):
@@ -33,6 +37,8 @@ class Document:
     description: str | None = None
     language: str | None = None
     canonical: str | None = None  # as written
+    headings: list[str] = field(default_factory=list)
+    json_ld: list[str] = field(default_factory=list)
     robots: list[tuple[str, str]] = field(default_factory=list)  # meta name and content
     # References as written and their anchor texts. In columns, which need no loop to process.
     links: dict[LinkKind, tuple[list[str], list[str]]] = field(default_factory=dict)
@@ -41,6 +47,10 @@ class Document:
         references, anchors = self.links.setdefault(kind, ([], []))
         references.append(reference)
         anchors.append(anchor)
+
+    def add_heading(self, text: str) -> None:
+        if len(self.headings) < MAX_HEADINGS and (text := squeeze(text[:5000])):
+            self.headings.append(text[:_MAX_HEADING_LENGTH])
 
 
 def squeeze(text: str) -> str:

@@ -1,5 +1,6 @@
 """Text, metadata and links of an HTML page, from one walk over its tree."""
 
+import json
 import string
 from collections import deque
 from collections.abc import Callable
@@ -8,13 +9,15 @@ from functools import lru_cache, partial
 from itertools import repeat
 from urllib.parse import quote
 
+import msgspec
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from nutchpy.parsing.document import Document, LinkKind, Page, squeeze
+from nutchpy.parsing.document import MAX_HEADINGS, Document, LinkKind, Page, squeeze
 from nutchpy.parsing.markup import parse_markup
 from nutchpy.parsing.refresh import refresh_target
 
 _ANCHOR = LinkKind("a")
+_SCRIPT = LinkKind("script", navigates=False)
 _NAVIGATING_RELS = {"next", "prev", "previous"}
 _HINT_RELS = {"preconnect", "dns-prefetch"}
 
@@ -23,10 +26,11 @@ def parse_html(page: Page) -> Document:
     markup = parse_markup(page.body, page.content_type, page.url)
     root, body = markup.tree.root, markup.tree.body
     assert root is not None
-    groups: list[list[LexborNode]] = [[], [], [], []]
-    blocks, items, anchors, others = groups
+    groups: list[list[LexborNode]] = [[], [], [], [], []]
+    blocks, items, anchors, others, headings = groups
     for node in [node for node in root.traverse() if node.tag_id in _GROUP_OF]:
         groups[_GROUP_OF[node.tag_id]].append(node)
+    blocks += headings
     # Words must not run together across blocks, nor part at inline tags.
     deque(map(LexborNode.insert_before, blocks + items, repeat(b" ")), maxlen=0)
     deque(map(LexborNode.insert_after, blocks, repeat(b" ")), maxlen=0)
@@ -40,6 +44,8 @@ def parse_html(page: Page) -> Document:
         if tag in _UNSEEN:
             node.decompose(recursive=False)
     _read_anchors(anchors, document)
+    for node in headings[:MAX_HEADINGS]:
+        document.add_heading(node.text())
     if not markup.encoding.startswith("utf"):
         for references, _ in document.links.values():
             references[:] = [_with_query_in(markup.encoding, item) for item in references]
@@ -74,6 +80,16 @@ def _read_title(node: LexborNode, document: Document) -> None:
 def _read_source(kind: LinkKind, node: LexborNode, document: Document) -> None:
     if source := node.attributes.get("src"):
         document.add_link(kind, source)
+
+
+def _read_script(node: LexborNode, document: Document) -> None:
+    attributes = node.attributes
+    if source := attributes.get("src"):
+        document.add_link(_SCRIPT, source)
+    elif (attributes.get("type") or "").strip().lower().startswith("application/ld+json"):
+        with suppress(ValueError, RecursionError):  # sites often leave line breaks in strings
+            data = json.loads(node.text(), strict=False)
+            document.json_ld.append(msgspec.json.encode(data).decode())
 
 
 def _read_meta(node: LexborNode, document: Document) -> None:
@@ -146,18 +162,19 @@ _READERS: dict[int, Callable[[LexborNode, Document], None]] = {
     _tag_id("title"): _read_title,
     _tag_id("meta"): _read_meta,
     _tag_id("link"): _read_link,
+    _tag_id("script"): _read_script,
 } | {
     _tag_id(name): partial(_read_source, LinkKind(name, navigates="frame" in name))
-    for name in ("frame", "iframe", "img", "script", "source", "video", "audio", "embed")
+    for name in ("frame", "iframe", "img", "source", "video", "audio", "embed")
 }
 _BLOCKS = """
     address article aside blockquote button caption center details dialog div dl fieldset
-    figcaption figure footer form h1 h2 h3 h4 h5 h6 header legend main menu nav ol p pre section
+    figcaption figure footer form header legend main menu nav ol p pre section
     select summary table textarea ul
 """
 _ITEMS = "br hr li dt dd td th option"  # empty, or ended by the next item or by their list
 _GROUP_OF = {
     _tag_id(name): group
-    for group, names in enumerate([_BLOCKS, _ITEMS, "a area"])
+    for group, names in enumerate([_BLOCKS, _ITEMS, "a area", "", "h1 h2 h3 h4 h5 h6"])
     for name in names.split()
 } | dict.fromkeys([_BASE, *_UNSEEN, *_READERS], 3)

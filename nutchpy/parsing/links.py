@@ -53,7 +53,7 @@ class LinkResolver:
                 if verdict is None or url == source:
                     dropped["self_link" if url == source else url] += 1
                     unusable.add(url)
-                elif not kind.navigates:
+                elif not (kind.navigates or self._scope.collects(url)):
                     dropped["embedded"] += 1
                 else:
                     links.navigation.append(url)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from nutchpy.config.settings import Settings
 from nutchpy.parsing.directives import canonical_in_header, robots_directives
-from nutchpy.parsing.document import Document, Page, UnparsableError
-from nutchpy.parsing.html import parse_html
+from nutchpy.parsing.document import Document, Page
+from nutchpy.parsing.language import language_of
 from nutchpy.parsing.links import LinkResolver, Links
-from nutchpy.parsing.markup import HTML_TYPES, media_type
+from nutchpy.parsing.media import HTML_TYPES, media_type
+from nutchpy.parsing.readers import read_document
+from nutchpy.parsing.sandbox import failure_reason
 from nutchpy.urls.normalize import Normalizer
 from nutchpy.urls.scope import Scope
 
@@ -24,6 +26,8 @@ class ParsedPage:
     noindex: bool
     nofollow: bool
     signature: str
+    details_digest: str  # of what is exported, but is no change to a reader
+    body_digest: str | None
 
 
 class PageParser:
@@ -34,7 +38,6 @@ class PageParser:
     def parse(self, page: Page) -> ParsedPage:
         kind = media_type(page.content_type, page.body)
         document, failure = self._read(page, kind)
-        document.language = _language_tag(document.language or page.headers.get("content-language"))
         noindex, nofollow = robots_directives(
             self._settings.agent.name, document.robots, page.headers.get("x-robots-tag", "")
         )
@@ -47,26 +50,26 @@ class PageParser:
         rest = [f"{canonical} {noindex} {nofollow}", document.title, document.description or ""]
         signed = "\n".join(rest + sorted(links.navigation)).encode(errors="replace")
         signature = _digest(signed + b"\0" + (page.body if failure else text))
+        declared = document.language or page.headers.get("content-language")
+        document.language = language_of(declared, text)
+        details = "\n".join([document.language or "", *document.json_ld]).encode(errors="replace")
+        # The same bytes with no text, such as an app's shell, may show anything at each address.
+        is_comparable = (
+            bool(text if kind in HTML_TYPES else page.body.strip()) and not page.truncated
+        )
         return ParsedPage(
-            document, text, links, kind, failure, canonical, noindex, nofollow, signature
+            *(document, text, links, kind, failure, canonical, noindex, nofollow, signature),
+            *(_digest(details)[:16], _digest(page.body) if is_comparable else None),
         )
 
     def _read(self, page: Page, kind: str) -> tuple[Document, str | None]:
         try:
-            if kind not in HTML_TYPES:
-                raise UnparsableError("unsupported_type")
-            return parse_html(page), None
-        except UnparsableError as error:
-            return Document(page.url), error.reason
+            return read_document(page, kind, self._settings), None
         except (KeyboardInterrupt, SystemExit):
             raise
-        except BaseException:  # a panic in a Rust library is no `Exception`
-            return Document(page.url), "parse_error"
+        except BaseException as error:  # a panic in a Rust library is no `Exception`
+            return Document(page.url), failure_reason(error)
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
-
-
-def _language_tag(declared: str | None) -> str | None:
-    return (declared or "").partition(",")[0].strip().replace("_", "-")[:35] or None

@@ -2,7 +2,8 @@
 
 import re
 
-from nutchpy.parsing.markup import HTML_TYPES, media_type, parse_markup
+from nutchpy.parsing.markup import parse_markup
+from nutchpy.parsing.media import HTML_TYPES, media_type
 from nutchpy.urls.normalize import RejectedUrlError, request_form
 
 _MAX_DELAY = 10  # after a longer one the page is meant to be read, and the target is just a link

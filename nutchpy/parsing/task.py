@@ -21,7 +21,7 @@ from nutchpy.storage.store import unique_name
 from nutchpy.storage.tables import Table
 
 PARSE_PARTS = ("crawl_parse", "parse_data", "parse_text")
-_COLUMNS = ["url", "content_type", "headers", "body", "score", "depth"]
+_COLUMNS = ["url", "content_type", "headers", "body", "truncated", "score", "depth"]
 
 
 class ChunkResult(msgspec.Struct):
@@ -45,7 +45,7 @@ class ParseTask:
 
     def __call__(self, link: TaskLink) -> ChunkResult:
         store = self.segment.store
-        parser = _parser(self.settings, self.hostdb)
+        parser = _parser(msgspec.json.encode(self.settings), self.hostdb)
         parser.resolver.dropped.clear()
         result = ChunkResult(f"{unique_name()}.parquet")
         failed: Counter[str] = Counter()
@@ -75,8 +75,9 @@ class ParseTask:
 
 
 @lru_cache(maxsize=1)
-def _parser(settings: Settings, hostdb: Table) -> PageParser:
+def _parser(settings_json: bytes, hostdb: Table) -> PageParser:
     """Kept from task to task for the links that it has resolved."""
+    settings = msgspec.json.decode(settings_json, type=Settings)
     return PageParser(settings, load_scope(hostdb, settings.scope))
 
 
@@ -85,10 +86,10 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
     data: list[tuple[object, ...]] = []
     texts: list[tuple[object, ...]] = []
     columns = [column.to_pylist() for column in pages.columns]
-    for url, content_type, headers, body, score, depth in zip(*columns, strict=True):
+    for url, content_type, headers, body, truncated, score, depth in zip(*columns, strict=True):
         if link.stop.is_set():
             raise TaskStoppedError
-        parsed = parser.parse(Page(url, content_type, dict(headers), body))
+        parsed = parser.parse(Page(url, content_type, dict(headers), body, truncated))
         document, targets = parsed.document, parsed.links.queued
         share = 1 / max(len(targets), 1)
         queued += [
@@ -99,7 +100,8 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
             (
                 *(url, parsed.failure, parsed.media_type, document.title, document.description),
                 *(parsed.canonical, document.language, parsed.noindex, parsed.nofollow),
-                *(parsed.signature, parsed.links.outlinks),
+                *(parsed.signature, parsed.details_digest, parsed.body_digest),
+                *(document.headings, document.json_ld, parsed.links.outlinks),
             )
         )
         texts.append((url, parsed.text))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nutchpy.config.settings import MAX_INTERVAL, Settings
 from nutchpy.config.units import parse_duration
+from nutchpy.errors import UsageError
 from nutchpy.urls.hosts import host_of, is_ip_address
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError
 from nutchpy.urls.scope import Scope
@@ -29,7 +30,7 @@ ADVICE = {
     "scheme": "only http and https are fetched",
     "url_too_long": "longer than urls.max_length",
     "rule": "rejected by scope.rules",
-    "login_in_url": "a login in a URL would be stored; put it in the settings instead",
+    "login_in_url": "a login in a URL would be stored; put it in access.sites instead",
     "several_urls": "more than one address; put each on its own line",
     "not_utf8": "not UTF-8; save the file as UTF-8",
     "bad_score": f"nutch.score must be a number from 0 to {_MAX_SCORE:.0f}, written like 2.5",
@@ -74,6 +75,14 @@ class SeedParser:
         if reason := self._scope.reject_by_rule(url):
             raise RejectedUrlError(reason)
         return _with_metadata(url, typed_pairs + pairs)
+
+
+def typed_url(settings: Settings, url: str) -> str:
+    """The normalised form of an address that was given as an option."""
+    try:
+        return Normalizer(settings.urls)(with_scheme(_unwrap(url)))
+    except RejectedUrlError as error:
+        raise UsageError(f"cannot use that address: {ADVICE[error.reason]}.") from None
 
 
 def _unwrap(text: str) -> str:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchpy.errors import UsageError
-from nutchpy.seeds.lines import looks_like_address, without_login
+from nutchpy.seeds.lines import is_ignored, looks_like_address, without_login
 from nutchpy.seeds.sheets import find_sheet
 from nutchpy.textfiles import open_typed_file
 from nutchpy.urls.hosts import has_public_suffix, is_ip_address
@@ -22,12 +22,37 @@ _CHUNK_CHARACTERS = 8 * 1024**2
 _CHUNK_ROWS = 100_000
 _LONGEST_LINE = 1024**2
 _HEAD_LINES = 50
+_MAX_EXPANSION = 1_000_000
 
 Chunk = tuple[str, pa.Table]  # where it is from; `line` and `text`
 
 
-def read_seed_chunks(sources: Iterable[str]) -> Iterator[Chunk]:
+def read_seed_chunks(sources: Iterable[str], expand: bool = False) -> Iterator[Chunk]:
     """Every source is checked before the first is read."""
+    for name, rows in _read_sources(sources):
+        for some in _numbered(_expanded(name, rows)) if expand else [rows]:
+            yield name, some
+
+
+def _expanded(name: str, rows: pa.Table) -> Iterator[tuple[int, str]]:
+    """Braces in each line's address, as a shell expands them: {1..50}, {01..12}, {a,b}."""
+    import bracex
+
+    for number, line in zip(rows["line"].to_pylist(), rows["text"].to_pylist(), strict=True):
+        address, tab, pairs = line.strip().partition("\t")
+        if "{" not in address or is_ignored(line):
+            yield number, line
+            continue
+        try:
+            for url in bracex.iexpand(address, limit=_MAX_EXPANSION):
+                yield number, url + tab + pairs
+        except (bracex.ExpansionLimitException, RecursionError, OverflowError):
+            raise UsageError(
+                f"{name}, line {number}: the pattern gives over {_MAX_EXPANSION:,} URLs. Split it."
+            ) from None
+
+
+def _read_sources(sources: Iterable[str]) -> Iterator[Chunk]:
     files, addresses = [], []
     for source in sources:
         if os.path.isdir(source):

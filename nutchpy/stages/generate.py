@@ -3,21 +3,16 @@
 import math
 import time
 
-import pyarrow as pa
-
 from nutchpy import schemas
-from nutchpy.clock import DAY
+from nutchpy.clock import DAY, micros
 from nutchpy.config.settings import GenerateSettings
 from nutchpy.config.units import describe_duration
 from nutchpy.reports import GenerateReport, add_counts
+from nutchpy.schedule import Round
 from nutchpy.scoring import rank_columns
 from nutchpy.storage.due import DueUrls, unfinished_segments
-from nutchpy.storage.parquet import parquet_writer
-from nutchpy.storage.segment import Manifest, SegmentFolder, next_segment_name
+from nutchpy.storage.segment import SegmentFolder
 from nutchpy.storage.sql import Sql
-from nutchpy.storage.state import SegmentState
-from nutchpy.storage.store import unique_name
-from nutchpy.storage.sweep import mark_untidy
 from nutchpy.storage.tables import CRAWLDB, HOSTDB
 from nutchpy.storage.versions import Writer
 
@@ -26,16 +21,18 @@ _COLUMNS = ", ".join(schemas.CRAWL_GENERATE.names)
 _LONG_CYCLE = 60.0
 
 
-def generate(writer: Writer, settings: GenerateSettings, add_days: float = 0) -> GenerateReport:
+def generate(
+    writer: Writer, settings: GenerateSettings, add_days: float = 0, round: Round | None = None
+) -> GenerateReport:
     with writer.sql() as sql:
-        due = DueUrls(writer, sql, time.time() + add_days * DAY)
+        due = DueUrls(writer, sql, time.time() + add_days * DAY, round)
         left = due.count()
         available = left.pop("available", 0)
         notes = due.postponement_notes() if "host_postponed" in left else []
         if not available:
             return _nothing_new(writer, left, notes)
         urls = _choose(writer, sql, due, settings)
-        segment = _write_segment(writer, sql, urls)
+        segment = _write_segment(writer, sql)
         hosts, seconds, advice = _politeness(writer, sql)
     limit = "top_n" if urls == settings.top_n else "max_per_host"
     return GenerateReport(
@@ -46,6 +43,16 @@ def generate(writer: Writer, settings: GenerateSettings, add_days: float = 0) ->
         left_due=add_counts(left, {limit: available - urls}),
         notes=notes + advice,
     )
+
+
+def generate_list(writer: Writer, paths: list[str]) -> str:
+    """A segment of the known URLs in these files, due or not. Returns its name."""
+    with writer.sql() as sql:
+        listed = sql.scan(paths)
+        sql.run(f"""
+            CREATE TEMP TABLE best AS SELECT {_COLUMNS}, {rank_columns(writer.settings.generate)}
+            FROM {writer.table(CRAWLDB).scan_near(sql, listed)} SEMI JOIN {listed} USING (url)""")
+        return _write_segment(writer, sql).name
 
 
 def _nothing_new(writer: Writer, left: dict[str, int], notes: list[str]) -> GenerateReport:
@@ -83,17 +90,12 @@ def _choose(writer: Writer, sql: Sql, due: DueUrls, settings: GenerateSettings) 
     return count
 
 
-def _write_segment(writer: Writer, sql: Sql, urls: int) -> SegmentFolder:
-    state = writer.state
-    segment = SegmentFolder(writer.store, next_segment_name(writer.store, state.last_segment))
-    mark_untidy(segment)
-    name, schema = f"{unique_name()}.parquet", schemas.CRAWL_GENERATE
-    with parquet_writer(writer.store, segment.path("crawl_generate", name), schema) as out:
-        for batch in sql.stream(f"SELECT {_COLUMNS} FROM best ORDER BY host, {_RANK}"):
-            out.write_table(pa.Table.from_batches([batch]).cast(schema))
-    manifest = segment.save_manifest(Manifest({"crawl_generate": [name]}))
-    state.segments[segment.name] = SegmentState(manifest, "generated", urls)
-    state.last_segment = segment.name
+def _write_segment(writer: Writer, sql: Sql) -> SegmentFolder:
+    segment = writer.new_segment()
+    rows = sql.stream(f"SELECT {_COLUMNS} FROM best ORDER BY host, {_RANK}")
+    writer.state.segments[segment.name] = segment.write_fetch_list(rows)
+    if writer.state.cycles_done is None:
+        writer.state.run_began = micros(time.time())
     writer.commit()
     return segment
 

@@ -1,6 +1,5 @@
 """invertlinks: replaces the links of the pages that segments fetched, in the LinkDB."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import pyarrow as pa
@@ -10,12 +9,10 @@ from nutchpy import schemas
 from nutchpy.reports import InvertReport
 from nutchpy.storage.crawldb import SETTLING
 from nutchpy.storage.rewrite import rewrite
-from nutchpy.storage.segment import Segment, scan_segments
+from nutchpy.storage.segment import Segment, in_batches, scan_segments
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import CRAWLDB, LINKDB
 from nutchpy.storage.versions import Writer
-
-_PAGES_AT_ONCE = 1_000_000  # their URLs are held in memory
 
 
 def invertlinks(writer: Writer, segments: list[Segment]) -> InvertReport:
@@ -26,20 +23,9 @@ def invertlinks(writer: Writer, segments: list[Segment]) -> InvertReport:
             report += InvertReport(notes=[f"The LinkDB has segment {segment.name} already."])
         else:
             waiting.append(segment)
-    for batch in _batches(waiting):
+    for batch in in_batches(waiting, {item.name: item.state.urls for item in waiting}):
         report += InvertReport(segments=[item.name for item in batch], pages=_invert(writer, batch))
     return report + InvertReport(links=writer.table(LINKDB).rows)
-
-
-def _batches(segments: list[Segment]) -> Iterator[list[Segment]]:
-    batch: list[Segment] = []
-    for segment in segments:
-        if batch and sum(item.state.urls for item in [*batch, segment]) > _PAGES_AT_ONCE:
-            yield batch
-            batch = []
-        batch.append(segment)
-    if batch:
-        yield batch
 
 
 def _invert(writer: Writer, batch: list[Segment]) -> int:
@@ -81,13 +67,19 @@ def _find_sources(writer: Writer, sql: Sql, batch: list[Segment]) -> None:
     sql.run(
         f"""
         CREATE TEMP TABLE sources AS
-        SELECT url, arg_max(segment, fetched_at) AS newest, newest AS segment FROM (
+        SELECT url, arg_max(segment, fetched_at) AS newest, newest AS segment,
+               max(fetched_at) AS newest_at FROM (
             SELECT url, segment, fetched_at FROM {fetches}
             WHERE status IN {SETTLING} OR (status = 'failed' AND url IN (
                 SELECT url FROM {crawldb} WHERE status = 'gone' AND retries > 0)))
         GROUP BY url HAVING list_contains($names, newest)""",
         names=names,
     )
+    if began < writer.state.pruned_until:  # the segment in which a page went may be no more
+        crawldb = writer.table(CRAWLDB).scan_near(sql, "sources")
+        sql.run(f"""
+            UPDATE sources SET segment = NULL FROM {crawldb} c
+            WHERE c.url = sources.url AND content_segment IS NULL AND settled_at > newest_at""")
 
 
 def _replace_links(sources: pa.Array, old: pa.Table, links: pa.Table) -> pa.Table:

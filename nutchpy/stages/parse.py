@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from nutchpy.config.settings import MB
+from nutchpy.parsing.sandbox import close_sandbox
 from nutchpy.parsing.task import PARSE_PARTS, ChunkResult, ParseTask
 from nutchpy.progress import Step
 from nutchpy.reports import ParseReport, add_counts
@@ -33,7 +34,10 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
     results = [result for result in saved if result]
     runner.progress.advance(Step(sum(result.pages for result in results)))
     unfinished = [task for task, result in zip(tasks, saved, strict=True) if not result]
-    results += runner.run(unfinished, small=planner.work < _SMALL_JOB)
+    try:
+        results += runner.run(unfinished, small=planner.work < _SMALL_JOB)
+    finally:
+        close_sandbox()
     files = {part: sorted(result.name for result in results) for part in PARSE_PARTS}
     state = segment.state
     state.manifest = segment.save_manifest(segment.with_files(files))
@@ -80,6 +84,7 @@ class _Planner:
             settings.agent,
             settings.scope,
             settings.urls,
+            settings.parse,
         )
 
     def tasks(self, path: str) -> Iterator[ParseTask]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from nutchpy import schedule, schemas
 from nutchpy.errors import UsageError
 from nutchpy.reports import CrawlDbStats, LinkDbStats, add_counts
-from nutchpy.seeds.lines import with_scheme
+from nutchpy.seeds.lines import typed_url
 from nutchpy.storage.crawldb import EXPORTED, STATUSES
 from nutchpy.storage.due import unfinished_segments
 from nutchpy.storage.parquet import read_row_groups, rows_where
@@ -18,7 +18,6 @@ from nutchpy.storage.segment import Segment
 from nutchpy.storage.tables import CRAWLDB, LINKDB, TABLES
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.hosts import host_of, site_of
-from nutchpy.urls.normalize import Normalizer, RejectedUrlError
 
 SCHEMAS = {kind.name: kind.schema for kind in TABLES} | schemas.SEGMENT_PARTS
 SEGMENT_LIST = pa.schema(
@@ -43,19 +42,12 @@ class Selection:
         return SCHEMAS[self.table]
 
 
-def typed_url(snapshot: Snapshot, url: str) -> str:
-    try:
-        return Normalizer(snapshot.settings.urls)(with_scheme(url.strip()))
-    except RejectedUrlError:
-        raise UsageError("that is not an http or https address. Check its spelling.") from None
-
-
 def select(snapshot: Snapshot, selection: Selection) -> Iterator[pa.RecordBatch]:
     """In the order of the table's key, or for a segment as stored."""
     key = selection.schema.names[0]
     value = selection.url
     if value is not None:
-        value = typed_url(snapshot, value)
+        value = typed_url(snapshot.settings, value)
         value = site_of(host_of(value)) if key == "host" else value
     if selection.status not in (None, *STATUSES):
         raise UsageError(f"there is no status {selection.status!r}. Choose one of {STATUSES}.")

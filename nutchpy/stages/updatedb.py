@@ -5,7 +5,8 @@ import time
 from nutchpy import schedule
 from nutchpy.reports import UpdateReport, add_counts
 from nutchpy.scoring import offers_sql
-from nutchpy.storage.crawldb import SETTLING, settle_copies, unfetched_columns
+from nutchpy.storage.copies import settle_copies
+from nutchpy.storage.crawldb import SETTLING, unfetched_columns
 from nutchpy.storage.rewrite import rewrite, upsert
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sql import Sql
@@ -53,10 +54,13 @@ def _gather(writer: Writer, sql: Sql, segment: Segment) -> None:
         CREATE TEMP TABLE results AS
         SELECT url, host, status, coalesce(p.reason, f.reason) AS reason, http_status, fetched_at,
                retry_at, listed, score, depth, redirect_to, redirect_host, etag, last_modified,
-               signature, nullif(canonical, url) AS canonical, coalesce(noindex, false) AS noindex,
+               signature, details_digest, body_digest, nullif(canonical, url) AS canonical,
+               coalesce(noindex, false) AS noindex,
                signature IS NOT NULL AND p.reason IS NULL AS parsed
         FROM {sql.scan(segment.files("crawl_fetch"))} f
-        LEFT JOIN {sql.scan(segment.files("parse_data"))} p USING (url)""")
+        LEFT JOIN {sql.scan(segment.files("parse_data"))} p USING (url)
+        WHERE status <> 'fetched' OR signature IS NOT NULL  -- else lost with a damaged file
+        """)
     sql.run(f"""
         CREATE TEMP TABLE known AS SELECT url, score, depth, signature, redirect_to, metadata
         FROM {writer.table(CRAWLDB).scan_near(sql, "results")} SEMI JOIN results USING (url)""")
@@ -93,7 +97,9 @@ def _with_results(writer: Writer, segment: Segment) -> str:
     return f"""
         SELECT o.* REPLACE (
             CASE WHEN NOT is_newest THEN o.status WHEN expires THEN 'gone'
-                 WHEN c.signature = o.signature THEN 'notmodified' ELSE c.status END AS status,
+                 WHEN c.status = 'notmodified' AND o.content_segment IS NULL THEN o.status
+                 WHEN is_same AND o.duplicate_of IS NOT NULL THEN 'duplicate'
+                 WHEN is_same THEN 'notmodified' ELSE c.status END AS status,
             if(is_stale, o.reason, c.reason) AS reason,
             if(is_newest, c.http_status, o.http_status) AS http_status,
             if(is_newest, c.fetched_at, o.fetched_at) AS fetched_at,
@@ -102,15 +108,20 @@ def _with_results(writer: Writer, segment: Segment) -> str:
                  WHEN NOT is_newest THEN o.failing_since END AS failing_since,
             if(is_stale, o.fetch_interval, new_interval) AS fetch_interval,
             CASE WHEN is_stale OR c.fetched_at = o.fetched_at THEN o.next_fetch
+                 WHEN c.status = 'notmodified' AND o.content_segment IS NULL THEN c.fetched_at
                  WHEN c.status = 'deferred' THEN coalesce(c.retry_at, c.fetched_at)
                  WHEN fails AND NOT expires
                  THEN later(c.fetched_at, {schedule.retry_interval("o.retries + 1")})
-                 ELSE later(c.fetched_at, new_interval) END AS next_fetch,
+                 ELSE later(c.fetched_at, wait) END AS next_fetch,
             CASE WHEN is_stale THEN o.excluded_by
                  WHEN c.status = 'excluded'
                  THEN '{segment.manifest.scope_digest}' END AS excluded_by,
             if(settles OR expires, c.fetched_at, o.settled_at) AS settled_at,
+            if(has_changed AND o.signature IS NULL, c.fetched_at, o.live_since) AS live_since,
+            if(has_changed, c.fetched_at, o.changed_at) AS changed_at,
             {content("signature")} AS signature,
+            {content("details_digest")} AS details_digest,
+            {content("body_digest")} AS body_digest,
             {content("etag")} AS etag,
             {content("last_modified")} AS last_modified,
             {content("redirect_to")} AS redirect_to,
@@ -119,9 +130,8 @@ def _with_results(writer: Writer, segment: Segment) -> str:
             {content("parsed", "false")} AS parsed,
             CASE WHEN settles AND c.status = 'fetched' THEN '{segment.name}'
                  WHEN NOT (settles OR expires) THEN o.content_segment END AS content_segment,
-            if(o.copy_of IS NULL AND (expires OR settles)
-               AND if(o.parsed AND NOT o.noindex, o.signature, NULL)
-                   IS DISTINCT FROM if(c.parsed AND NOT c.noindex, c.signature, NULL),
+            if(o.copy_of IS NULL AND o.duplicate_of IS NULL AND (expires OR settles)
+               AND {_exported_form("o")} IS DISTINCT FROM {_exported_form("c")},
                {writer.next_version}, o.changed_version) AS changed_version)
         FROM (FROM offered WHERE has_result) o JOIN (
             SELECT c.*, coalesce(c.fetched_at < o.fetched_at, false) AS is_stale,
@@ -133,6 +143,14 @@ def _with_results(writer: Writer, segment: Segment) -> str:
                    fails AND o.retries + 1 >= {schedule.FAILURES_UNTIL_GONE} AND coalesce(
                        later(o.failing_since, {schedule.FAILING_SPAN_UNTIL_GONE}) <= c.fetched_at,
                        false) AS expires,
-                   {schedule.next_interval(writer.settings)} AS new_interval
+                   (settles OR expires) AND coalesce(c.fetched_at > o.settled_at, true)
+                       AND c.signature IS DISTINCT FROM o.signature AS has_changed,
+                   if(is_newest, c.status = 'notmodified' OR c.signature = o.signature, NULL)
+                       AS is_same,
+                   {schedule.after_fetch(writer.settings.schedule)}
             FROM (FROM offered WHERE has_result) o
             JOIN (FROM changes WHERE status IS NOT NULL) c USING (url)) c USING (url)"""
+
+
+def _exported_form(row: str) -> str:
+    return f"if({row}.parsed AND NOT {row}.noindex, ({row}.signature, {row}.details_digest), NULL)"

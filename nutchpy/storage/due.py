@@ -14,10 +14,12 @@ def unfinished_segments(snapshot: Snapshot) -> list[Segment]:
 
 
 class DueUrls:
-    def __init__(self, snapshot: Snapshot, sql: Sql, now: float) -> None:
+    def __init__(
+        self, snapshot: Snapshot, sql: Sql, now: float, round: schedule.Round | None = None
+    ) -> None:
         self._snapshot = snapshot
         self._sql = sql
-        self._is_due = schedule.is_due(snapshot.settings, now)
+        self._is_due = schedule.is_due(snapshot.settings, now, round)
         self._obstacles = {}
         sql.run(f"""
             CREATE TEMP TABLE postponed AS SELECT host, postponed_until, postponed_reason

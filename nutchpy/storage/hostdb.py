@@ -11,13 +11,26 @@ from nutchpy import schemas
 from nutchpy.config.settings import ScopeSettings
 from nutchpy.storage.journal import journals_in, read_journal
 from nutchpy.storage.parquet import read_parquet
-from nutchpy.storage.rewrite import first_of_each, replace_rows, rewrite
+from nutchpy.storage.rewrite import first_of_each, replace_rows, rewrite, upsert
+from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import HOSTDB, Table
 from nutchpy.storage.versions import Writer
 from nutchpy.urls.scope import Scope
 
 # Beside the HostDB rather than in a segment, so that a fetch of any segment finds them.
 HOST_JOURNALS = "hostdb/journals"
+
+_SEED_HOSTS = """
+    SELECT o.* REPLACE ('seed' AS scope) FROM old o WHERE scope IS DISTINCT FROM 'seed'
+    UNION ALL BY NAME
+    SELECT host, 'seed' AS scope, 0 AS revision, 0 AS requests, 0 AS failures, 0 AS postponements
+    FROM changes ANTI JOIN old USING (host)"""
+
+
+def seed_hosts(writer: Writer, sql: Sql, rows: str) -> None:
+    """Bring the `host`s of a relation into scope."""
+    hosts = sql.stream(f"SELECT DISTINCT site(host) AS host FROM {rows} ORDER BY 1")
+    rewrite(writer, HOSTDB, hosts, upsert(writer, HOSTDB, _SEED_HOSTS))
 
 
 def load_scope(hostdb: Table, settings: ScopeSettings) -> Scope:

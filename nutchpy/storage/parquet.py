@@ -15,9 +15,10 @@ ROW_GROUP_ROWS = 32_768
 _REPEATING = [
     *("host", "status", "reason", "source", "anchor", "tag", "content_type", "language"),
     *("content_segment", "http_status", "depth", "retries", "fetch_interval", "next_fetch"),
-    *("changed_version", "share", "outlinks.list.element.tag", "headers.key_value.key"),
+    *("sitemap", "changed_version", "share", "outlinks.list.element.tag", "headers.key_value.key"),
 ]
 _NEVER_FILTERED = {"body", "text", "title", "description", "anchor", "etag", "last_modified"}
+_NEVER_FILTERED |= {"signature", "details_digest", "body_digest"}
 
 
 @contextmanager
@@ -48,6 +49,11 @@ def open_parquet(store: Store, path: str) -> Iterator[pq.ParquetFile]:
         yield pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
 
 
+def count_rows(store: Store, path: str) -> int:
+    with open_parquet(store, path) as file:
+        return int(file.metadata.num_rows)
+
+
 def read_parquet(store: Store, path: str, columns: Sequence[str] | None = None) -> pa.Table:
     with open_parquet(store, path) as file:
         return file.read(columns, use_threads=False)
@@ -66,11 +72,10 @@ def rows_where(store: Store, paths: Iterable[str], column: str, value: str) -> I
     """The rows with one value, reading other columns only where it occurs."""
     for path in paths:
         with open_parquet(store, path) as file:
-            position = file.schema_arrow.get_field_index(column)
-            for index in range(file.num_row_groups):
-                bounds = file.metadata.row_group(index).column(position).statistics
-                if bounds and bounds.has_min_max and not bounds.min <= value <= bounds.max:
-                    continue
-                found = pc.equal(file.read_row_group(index, [column], use_threads=False)[0], value)
-                if pc.any(found).as_py():
-                    yield file.read_row_group(index, use_threads=False).filter(found)
+            found = pc.equal(file.read([column], use_threads=False)[0], value)
+            start = 0
+            for index in range(file.num_row_groups if pc.any(found).as_py() else 0):
+                within = found.slice(start, file.metadata.row_group(index).num_rows)
+                start += len(within)
+                if pc.any(within).as_py():
+                    yield file.read_row_group(index, use_threads=False).filter(within)

@@ -98,6 +98,15 @@ def replace_rows(kind: TableKind, old: pa.Table, rows: pa.Table) -> pa.Table | N
     return _take(pa.concat_tables([rows, old]), order)
 
 
+def is_among(values: pa.ChunkedArray, sorted_keys: pa.Array) -> pa.Array:
+    """As `is_in`, which would hash all the keys again with every call."""
+    values = values.combine_chunks()
+    if not len(sorted_keys):
+        return pa.repeat(False, len(values))
+    places = pc.search_sorted(sorted_keys, values).cast(pa.int64())
+    return pc.equal(sorted_keys.take(pc.min_element_wise(places, len(sorted_keys) - 1)), values)
+
+
 def _locate(keys: pa.ChunkedArray, wanted: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
     """Where each wanted key belongs among the sorted `keys`, and where those that exist are."""
     keys, wanted = keys.combine_chunks(), wanted.combine_chunks()

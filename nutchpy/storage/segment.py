@@ -1,20 +1,23 @@
 """One cycle's files. A manifest lists those that count; anything else is a task's leftover."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Literal
 
 import msgspec
+import pyarrow as pa
 from msgspec import Struct, field
 
 from nutchpy.errors import StageOrderError, StorageError
 from nutchpy.schemas import SEGMENT_PARTS
-from nutchpy.storage.parquet import write_parquet
+from nutchpy.storage.parquet import count_rows, parquet_writer, write_parquet
 from nutchpy.storage.sql import Sql, literal
 from nutchpy.storage.state import SegmentState
 from nutchpy.storage.store import Store, unique_name
 
+_URLS_AT_ONCE = 1_000_000
 _NAME_FORMAT = "%Y%m%d%H%M%S"
 _PARTS_BY_STAGE = {
     "generated": ("crawl_generate",),
@@ -34,9 +37,11 @@ class SegmentFolder:
 
     store: Store
     name: str
+    _: KW_ONLY
+    parent: str = "segments"
 
     def path(self, *parts: str) -> str:
-        return "/".join(("segments", self.name, *parts))
+        return "/".join((self.parent, self.name, *parts))
 
     @property
     def location(self) -> str:
@@ -59,6 +64,16 @@ class SegmentFolder:
         self.store.write(self.path(".manifests", name), msgspec.json.encode(manifest))
         return name
 
+    def write_fetch_list(self, batches: Iterable[pa.RecordBatch]) -> SegmentState:
+        name, schema, urls = f"{unique_name()}.parquet", SEGMENT_PARTS["crawl_generate"], 0
+        with parquet_writer(self.store, self.path("crawl_generate", name), schema) as out:
+            for batch in batches:
+                out.write_batch(batch.cast(schema))
+                urls += len(batch)
+        return SegmentState(
+            self.save_manifest(Manifest({"crawl_generate": [name]})), "generated", urls
+        )
+
 
 @dataclass(frozen=True)
 class Segment(SegmentFolder):
@@ -79,7 +94,7 @@ class Segment(SegmentFolder):
 
     @property
     def folder(self) -> SegmentFolder:
-        return SegmentFolder(self.store, self.name)
+        return SegmentFolder(self.store, self.name, parent=self.parent)
 
     def require(self, stage: Literal["fetched", "parsed"]) -> None:
         if self.state.stage == "generated":
@@ -94,6 +109,9 @@ class Segment(SegmentFolder):
     def files(self, part: str) -> list[str]:
         return [self.path(part, name) for name in self.manifest.files.get(part, [])]
 
+    def row_count(self, part: str) -> int:
+        return sum(count_rows(self.store, path) for path in self.files(part))
+
     def with_files(self, files: dict[str, list[str]]) -> Manifest:
         return msgspec.structs.replace(self.manifest, files=self.manifest.files | files)
 
@@ -106,12 +124,30 @@ def scan_segments(sql: Sql, segments: list[Segment], part: str) -> str:
     return f"(SELECT *, [{names}][file_index::BIGINT + 1] AS segment FROM {source})"
 
 
+def in_batches(segments: list[Segment], sizes: Mapping[str, int]) -> Iterator[list[Segment]]:
+    """Runs of segments whose URLs can be held in memory together."""
+    batch: list[Segment] = []
+    total = 0
+    for segment in segments:
+        if batch and total + sizes[segment.name] > _URLS_AT_ONCE:
+            yield batch
+            batch, total = [], 0
+        batch.append(segment)
+        total += sizes[segment.name]
+    if batch:
+        yield batch
+
+
+def time_in_name(name: str) -> datetime:
+    return datetime.strptime(name, _NAME_FORMAT).replace(tzinfo=UTC)
+
+
 def next_segment_name(store: Store, last: str) -> str:
     """Now, or a second after the newest name if the clock has not got past it."""
     taken = [name for name in (last, *store.names("segments")) if is_segment_name(name)]
     moment = datetime.now(UTC)
     if taken and moment.strftime(_NAME_FORMAT) <= max(taken):
-        moment = datetime.strptime(max(taken), _NAME_FORMAT) + timedelta(seconds=1)
+        moment = time_in_name(max(taken)) + timedelta(seconds=1)
     return moment.strftime(_NAME_FORMAT)
 
 

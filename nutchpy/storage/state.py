@@ -45,6 +45,10 @@ class State(Struct):
     segments: dict[str, SegmentState] = field(default_factory=dict)
     last_segment: str = ""
     cycles_done: int | None = None  # set only while a `crawl` is unfinished
+    run_began: int = 0  # microseconds: the last `crawl`, or the last `generate` on its own
+    pruned_until: int = 0  # the latest fetch of any segment that was removed
+    has_duplicates: bool = False
+    collected: list[str] = field(default_factory=list)  # the file types that crawls asked for
 
 
 class _FormatOnly(Struct):

@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from nutchpy.config.settings import Settings
 from nutchpy.errors import NutchpyError, StorageError, UsageError
 from nutchpy.storage.locks import reader_pin, writer_lock
-from nutchpy.storage.segment import Segment
+from nutchpy.storage.segment import Segment, SegmentFolder, next_segment_name
 from nutchpy.storage.sql import Sql, connect
 from nutchpy.storage.state import FORMAT, State, latest_version, publish, read_state
 from nutchpy.storage.store import Store
-from nutchpy.storage.sweep import sweep, views_are_current
+from nutchpy.storage.sweep import mark_untidy, sweep, views_are_current
 from nutchpy.storage.tables import TABLES, Table, TableKind, write_table_file
 
 SCRATCH = "crawldb/scratch"
@@ -76,6 +76,18 @@ class Writer(Snapshot):
         self.state.version += 1
         publish(self.store, self.state)
         sweep(self.store, self.state)
+
+    def new_segment(self) -> SegmentFolder:
+        """Its folder is swept away unless the next commit lists it."""
+        self.state.last_segment = next_segment_name(self.store, self.state.last_segment)
+        segment = SegmentFolder(self.store, self.state.last_segment)
+        mark_untidy(segment)
+        return segment
+
+    def remove_segment(self, segment: Segment) -> None:
+        mark_untidy(segment)
+        del self.state.segments[segment.name]
+        self.state.pruned_until = max(self.state.pruned_until, segment.state.fetched_until)
 
     def merge_engine(self) -> Sql:
         """For single files, apart from `sql`, whose sort may be holding all of its memory."""

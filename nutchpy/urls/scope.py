@@ -24,6 +24,12 @@ def extension_of(url: str) -> str:
     return name.rpartition(".")[2].lower() if "." in name else ""
 
 
+def file_types(lists: Iterable[str]) -> frozenset[str]:
+    """The last extensions in `pdf, .ZIP` or `*.tar.gz`."""
+    names = [name for text in lists for name in text.lower().replace(",", " ").split()]
+    return frozenset(name.rpartition(".")[2] for name in names) - {""}
+
+
 def scope_digest(settings: ScopeSettings) -> str:
     """Marks URLs that these settings exclude, so that other settings get a fresh look at them."""
     return hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:12]
@@ -37,10 +43,11 @@ class Scope:
             {domain_of(site) for site in sites} if settings.mode == "domain" else set(sites)
         )
         self._rules = [(rule[0] == "+", re.compile(rule[1:])) for rule in settings.rules]
-        self.collected = frozenset(
-            name.strip(" .").lower() for names in settings.collect for name in names.split(",")
-        )
-        self._skipped_extensions = MEDIA_EXTENSIONS - self.collected
+        self._collected = file_types(settings.collect)
+        self._skipped_extensions = MEDIA_EXTENSIONS - self._collected
+
+    def collects(self, url: str) -> bool:
+        return bool(self._collected) and extension_of(url) in self._collected
 
     def add(self, host: str) -> None:
         self._groups.add(self._group_of(host))

@@ -1,0 +1,113 @@
+"""The methods that only read a crawl. They work while another command writes."""
+
+import os
+from contextlib import ExitStack
+from datetime import datetime
+from typing import IO
+
+import pyarrow as pa
+
+from nutchpy import reports
+from nutchpy.api.base import CrawlBase, PathLike
+from nutchpy.errors import UsageError
+
+
+class ReadingMethods(CrawlBase):
+    def export(
+        self, output: PathLike | IO[bytes], *, format: str = "jsonl", collect: str | None = None
+    ) -> reports.ExportReport:
+        """Write the pages that `pages` gives to a file, or collected files to a folder."""
+        from nutchpy.exporting.formats import WRITERS, output_file
+        from nutchpy.stages.export import export, export_files
+
+        if format not in (formats := (*WRITERS, "files")):
+            raise UsageError(f"there is no format {format!r}. Choose one of {formats}.")
+        if format == "files":
+            if not isinstance(output, str | os.PathLike):
+                raise UsageError("--format files writes a folder. Name it with -o FOLDER.")
+            with self._reading(self._settings_with({"scope.collect": collect})) as snapshot:
+                return export_files(snapshot, os.fspath(output))
+        if collect:
+            raise UsageError("--collect chooses among files. Add --format files.")
+        with self._reading() as snapshot, ExitStack() as stack:
+            if isinstance(output, str | os.PathLike):
+                output = stack.enter_context(output_file(os.fspath(output)))
+            return export(snapshot, output, format)
+
+    def pages(self) -> pa.RecordBatchReader:
+        """The newest version of each live, canonical, indexable page, as a stream."""
+        from nutchpy.exporting.pages import PAGES, exported_pages
+
+        return self._stream(PAGES, exported_pages)
+
+    def stats(self) -> reports.CrawlDbStats:
+        from nutchpy.stages.read import crawldb_stats
+
+        with self._reading() as snapshot:
+            return crawldb_stats(snapshot)
+
+    def link_stats(self) -> reports.LinkDbStats:
+        from nutchpy.stages.read import linkdb_stats
+
+        with self._reading() as snapshot:
+            return linkdb_stats(snapshot)
+
+    def segments(self, segment: PathLike | None = None) -> pa.Table:
+        """Each segment's size, and the stage that it waits for."""
+        from nutchpy.stages.read import list_segments
+
+        with self._reading() as snapshot:
+            return list_segments(snapshot, None if segment is None else os.fspath(segment))
+
+    def readdb(
+        self, url: str | None = None, *, status: str | None = None, regex: str | None = None
+    ) -> pa.Table:
+        return self.scan("crawldb", url=url, status=status, regex=regex).read_all()
+
+    def readlinkdb(self, url: str | None = None, *, regex: str | None = None) -> pa.Table:
+        """All links, or those that point to `url`."""
+        return self.scan("linkdb", url=url, regex=regex).read_all()
+
+    def readseg(
+        self, segment: PathLike | None = None, part: str = "crawl_fetch", *, url: str | None = None
+    ) -> pa.Table:
+        return self.scan(part, segment=segment, url=url).read_all()
+
+    def scan(
+        self,
+        table: str,
+        *,
+        segment: PathLike | None = None,
+        url: str | None = None,
+        status: str | None = None,
+        regex: str | None = None,
+    ) -> pa.RecordBatchReader:
+        """A database or a part of segments as a stream, for what is too large to be one table."""
+        from nutchpy.stages.read import Selection, select
+
+        wanted = Selection(
+            table, None if segment is None else os.fspath(segment), url, status, regex
+        )
+        return self._stream(wanted.schema, lambda snapshot: select(snapshot, wanted))
+
+    def host_stats(self) -> reports.HostDbStats:
+        from nutchpy.stages.hosts import hostdb_stats
+
+        with self._reading() as snapshot:
+            return hostdb_stats(snapshot)
+
+    def readhostdb(self, host: str | None = None) -> pa.Table:
+        return self.hosts(host).read_all()
+
+    def hosts(self, host: str | None = None) -> pa.RecordBatchReader:
+        """Each host's row, or one's, with its URLs counted by status, as a stream."""
+        from nutchpy.stages.hosts import HOSTS, hosts
+
+        return self._stream(HOSTS, lambda snapshot: hosts(snapshot, host))
+
+    def changes(self, since: PathLike | datetime | None = None) -> pa.RecordBatchReader:
+        """Pages new, changed and gone after a segment or a moment; by default in the last run."""
+        from nutchpy.stages.changes import CHANGES, changes
+
+        start = os.fspath(since) if isinstance(since, os.PathLike) else since
+        return self._stream(CHANGES, lambda snapshot: changes(snapshot, start))

@@ -1,0 +1,87 @@
+"""Saving collected files in a folder, under names that are safe on any system."""
+
+import hashlib
+import mimetypes
+import os
+import re
+from collections import Counter
+from urllib.parse import unquote
+
+import msgspec
+
+from nutchpy.errors import UsageError
+from nutchpy.exporting.formats import output_file
+from nutchpy.exporting.pages import with_stored_columns
+from nutchpy.parsing.media import BINARY, DOCX, HTML_TYPES, media_type
+from nutchpy.storage.tables import CRAWLDB
+from nutchpy.storage.versions import Snapshot
+from nutchpy.urls.scope import extension_of
+
+LISTING = "files.jsonl"
+HAS_FILE = (
+    "(content_segment IS NOT NULL AND NOT noindex AND coalesce(copy_of, duplicate_of) IS NULL)"
+)
+
+_STORED = {"content": ["content_type", "body", "truncated"]}
+_MAX_NAME_BYTES = 100
+
+
+def save_files(snapshot: Snapshot, folder: str, types: frozenset[str]) -> Counter[str]:
+    """With no `types`, all but HTML. Counts what was `saved`, and why the others were not."""
+    counts: Counter[str] = Counter()
+    _make_folder(folder)
+    with snapshot.sql() as sql, output_file(os.path.join(folder, LISTING)) as listing:
+        live = f"""
+            SELECT url, host, content_segment FROM {snapshot.table(CRAWLDB).scan(sql)}
+            WHERE {HAS_FILE}"""
+        for rows in with_stored_columns(snapshot, sql, live, _STORED):
+            for row in rows.to_pylist():
+                kind = media_type(row["content_type"], row["body"])
+                if not (extension := _wanted_extension(row["url"], kind, types)):
+                    counts["other_type"] += 1
+                elif row["truncated"]:
+                    counts["truncated"] += 1
+                else:
+                    path = _save(folder, row["url"], row["host"], extension, row["body"])
+                    entry = {"url": row["url"], "file": path, "content_type": kind}
+                    listing.write(msgspec.json.encode(entry) + b"\n")
+                    counts["saved"] += 1
+    return counts
+
+
+def _wanted_extension(url: str, kind: str, types: frozenset[str]) -> str | None:
+    """An error page at a PDF's address is no PDF, and a PDF at /download?id=3 is one."""
+    if kind in HTML_TYPES:
+        return "html" if types & {"html", "htm"} else None
+    by_type = [] if kind == BINARY else mimetypes.guess_all_extensions(kind)
+    by_type = ["docx"] if kind == DOCX else [name.lstrip(".") for name in by_type]
+    own = extension_of(url)
+    is_generic = kind in (BINARY, "text/plain") or own in by_type or own in types
+    candidates = [name for name in ([own] if is_generic else []) + by_type + [own] if name]
+    if types:
+        return next((name for name in candidates if name in types), None)
+    return next(iter(candidates), "bin")
+
+
+def _save(folder: str, url: str, host: str, extension: str, body: bytes) -> str:
+    name = unquote(url.partition("?")[0].rpartition("/")[2])
+    stem = name[: -len(extension) - 1] if name.lower().endswith(f".{extension}") else name
+    digest = hashlib.sha256(url.encode()).hexdigest()[:12]
+    path = f"{_safe(host)}/{_safe(stem)}-{digest}.{_safe(extension)[:10]}"
+    _make_folder(os.path.join(folder, _safe(host)))
+    with output_file(os.path.join(folder, path)) as file:
+        file.write(body)
+    return path
+
+
+def _safe(name: str) -> str:
+    name = re.sub(r"[^\w.-]+", "_", name).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
+    name = name.strip("._-") or "file"
+    return f"_{name}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)", name) else name
+
+
+def _make_folder(path: str) -> None:
+    try:
+        os.makedirs(path, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot make {path}: {error.strerror}. Choose another folder.") from None

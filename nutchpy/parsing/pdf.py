@@ -1,0 +1,57 @@
+"""PDF, through PDFium."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import islice
+
+import pypdfium2 as pdfium
+from pypdfium2 import raw
+
+from nutchpy.parsing.document import MAX_HEADINGS, Document, Page, UnparsableError, squeeze
+from nutchpy.parsing.plain import LINK, from_text
+
+_LINE_END_HYPHEN = "\ufffe"
+
+
+def parse_pdf(page: Page) -> Document:
+    try:
+        pdf = pdfium.PdfDocument(page.body)
+    except pdfium.PdfiumError as error:
+        is_locked = error.err_code == raw.FPDF_ERR_PASSWORD
+        raise UnparsableError("encrypted" if is_locked else "parse_error") from None
+    with closing(pdf):
+        texts: list[str] = []
+        links: list[tuple[str, str]] = []
+        for sheet in pdf:
+            with closing(sheet), closing(sheet.get_textpage()) as text:
+                texts.append(text.get_text_range().replace(_LINE_END_HYPHEN, ""))
+                links += _links(pdf, sheet, text)
+        document = from_text(page.url, "\n".join(texts), pdf.get_metadata_value("Title"))
+        document.description = squeeze(pdf.get_metadata_value("Subject")) or None
+        document.language = _string(partial(raw.FPDFCatalog_GetLanguage, pdf), "utf-16-le")
+        for bookmark in islice(pdf.get_toc(), MAX_HEADINGS):
+            document.add_heading(bookmark.get_title())
+    for reference, anchor in links:
+        document.add_link(LINK, reference, anchor)
+    return document
+
+
+def _links(
+    pdf: pdfium.PdfDocument, sheet: pdfium.PdfPage, text: pdfium.PdfTextPage
+) -> Iterator[tuple[str, str]]:
+    position, link, box = ctypes.c_int(), raw.FPDF_LINK(), raw.FS_RECTF()
+    while raw.FPDFLink_Enumerate(sheet, position, link):
+        action = raw.FPDFLink_GetAction(link)
+        if action and (target := _string(partial(raw.FPDFAction_GetURIPath, pdf, action), "utf-8")):
+            raw.FPDFLink_GetAnnotRect(link, box)
+            bottom, top = sorted((box.bottom, box.top))
+            yield target, text.get_text_bounded(box.left, bottom, box.right, top)
+
+
+def _string(read: Callable[[object, int], int], encoding: str) -> str:
+    """PDFium's way: one call for the length, another for the bytes."""
+    buffer = ctypes.create_string_buffer(length := read(None, 0))
+    read(ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), length)
+    return buffer.raw.decode(encoding, errors="replace").rstrip("\0")

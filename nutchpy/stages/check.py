@@ -1,0 +1,98 @@
+"""check: one address by the crawl's own route, step by step. Nothing of the page is stored."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from nutchpy import schemas
+from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
+from nutchpy.fetching.fetchlist import Entry, finished_rows
+from nutchpy.fetching.robots import parse_robots
+from nutchpy.fetching.routes import Routes
+from nutchpy.fetching.task import Errand
+from nutchpy.parsing.document import Page
+from nutchpy.parsing.page import PageParser
+from nutchpy.parsing.sandbox import close_sandbox
+from nutchpy.reports import CheckReport, add_counts
+from nutchpy.storage.hostdb import load_scope, read_hosts, sites_in_scope
+from nutchpy.storage.tables import HOSTDB
+from nutchpy.storage.versions import Writer
+from nutchpy.urls.hosts import host_of, origin_of, site_of
+from nutchpy.urls.scope import Scope
+
+
+def check(fetcher: Fetcher, url: str) -> CheckReport:
+    writer, host = fetcher.writer, host_of(url)
+    is_new_crawl = not sites_in_scope(writer.table(HOSTDB))
+    # As a seed only where that changes nothing lasting: a seed's redirect widens the scope.
+    listed = schemas.to_table([Entry(url, host, 1, int(not is_new_crawl))], schemas.CRAWL_GENERATE)
+    folder, _ = fetcher.run_errand(listed.to_batches(), Errand(typed_site=site_of(host)))
+    steps = [row for rows in finished_rows(folder) for row in rows.to_pylist()]
+    steps.sort(key=lambda row: row["fetched_at"])
+    untried: dict[str, Any] = {"url": url, "status": "deferred", "reason": "time_limit"}
+    last = steps[-1] if steps else untried
+    scope = load_scope(writer.table(HOSTDB), writer.settings.scope)
+    if is_new_crawl:
+        scope.add(host)
+    route = Routes(writer.settings).route(origin_of(url))
+    proxy = urlsplit(route.proxy or "")
+    report = CheckReport(
+        url=url,
+        scope=scope.reject(url, host) or "in_scope",
+        robots=_robots_verdict(writer, last["url"]),
+        proxy=f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}" if route.proxy else "direct",
+        user_agent=route.headers["User-Agent"],
+        redirects=[
+            f"{row['http_status']} {row['redirect_to']}" for row in steps if row["redirect_to"]
+        ],
+        answered=last["status"] == "robots_denied"
+        or (bool(last.get("http_status")) and last["reason"] not in PROXY_ADVICE),
+        status=last["status"],
+        http_status=last.get("http_status"),
+        reason=last["reason"],
+        notes=[advice for reason, advice in PROXY_ADVICE.items() if reason == last["reason"]],
+    )
+    scope.add(host)
+    for rows in finished_rows(folder, part="content"):
+        return _with_page(report, writer, scope, rows.to_pylist(maps_as_pydicts="lossy")[0])
+    return report
+
+
+def _robots_verdict(writer: Writer, url: str) -> str:
+    for row in read_hosts(writer.table(HOSTDB), [site_of(host_of(url))]):
+        with suppress(StopIteration):
+            copy = next(item for item in row["robots"] or [] if item["origin"] == origin_of(url))
+            robots = parse_robots(copy["body"], writer.settings.agent.name)
+            if rule := robots.forbidding_rule(url):
+                return f"forbidden by line {rule.line_number}: {rule.line}"
+            delay = f", Crawl-delay {robots.crawl_delay:g}" if robots.crawl_delay else ""
+            return f"allowed (robots.txt answered {copy['http_status']}{delay})"
+    return "unknown: robots.txt could not be fetched"
+
+
+def _with_page(
+    report: CheckReport, writer: Writer, scope: Scope, row: dict[str, Any]
+) -> CheckReport:
+    parser = PageParser(writer.settings, scope)
+    try:
+        page = parser.parse(Page(*(row[name] for name in Page._fields)))
+    finally:
+        close_sandbox()
+    document = page.document
+    return replace(
+        report,
+        reason=page.failure or report.reason,
+        content_type=page.media_type,
+        bytes=len(row["body"]),
+        headers=row["headers"],
+        title=document.title,
+        description=document.description,
+        language=document.language,
+        canonical=page.canonical,
+        noindex=page.noindex,
+        text=page.text.decode(),
+        links=list(dict.fromkeys(link[0] for link in page.links.outlinks)),
+        queued=len(page.links.queued),
+        dropped=add_counts(parser.resolver.dropped),
+    )

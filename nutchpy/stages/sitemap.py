@@ -1,0 +1,152 @@
+"""sitemap: queues what sitemaps and feeds list, and makes changed pages due."""
+
+import time
+from collections import Counter
+
+import pyarrow as pa
+
+from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
+from nutchpy.fetching.fetchlist import finished_rows
+from nutchpy.fetching.task import Errand
+from nutchpy.reports import SitemapReport, add_counts
+from nutchpy.seeds.checked import CheckedSeeds
+from nutchpy.sitemaps.task import SitemapTask, sitemap_settings
+from nutchpy.storage.crawldb import unfetched_columns
+from nutchpy.storage.hostdb import seed_hosts
+from nutchpy.storage.rewrite import rewrite, upsert
+from nutchpy.storage.segment import SegmentFolder
+from nutchpy.storage.sql import Sql
+from nutchpy.storage.tables import CRAWLDB, HOSTDB
+
+_MAX_LEVELS = 6
+_MAX_NOTES = 10
+_DEFAULT_PRIORITY = 0.5
+_ROOT = "regexp_extract(url, '^https?://[^/]+/')"
+_IS_NEWER = "c.lastmod IS DISTINCT FROM o.lastmod AND c.lastmod > least(o.lastmod, o.fetched_at)"
+
+
+def sitemap(fetcher: Fetcher, given: CheckedSeeds | None) -> SitemapReport:
+    """`given` are sitemaps, or sites to find them on. By default, the sites of all seeds."""
+    writer = fetcher.writer
+    with writer.sql() as sql:
+        if given:
+            seed_hosts(writer, sql, start := sql.scan(given.paths))
+        else:
+            crawldb = writer.table(CRAWLDB).scan(sql)
+            start = f"(SELECT {_ROOT} AS url, host FROM {crawldb} WHERE depth = 0)"
+        sql.run(f"""
+            CREATE TEMP TABLE sitemaps AS
+            SELECT DISTINCT url, host, if(url = {_ROOT}, 0, 1) AS level FROM {start}""")
+        reading = _Reading(fetcher, sql)
+        for level in range(_MAX_LEVELS + 1):
+            reading.read_level(level)
+        unread = sql.rows(f"SELECT url, 'too_deep' FROM sitemaps WHERE level > {_MAX_LEVELS}")
+        reading.note_failures(unread)
+        report = reading.report + _queue(fetcher, sql, reading.listings)
+    writer.commit()
+    notes = [*(given.notes if given else []), *reading.notes]
+    notes += [advice for reason, advice in PROXY_ADVICE.items() if reason in reading.failed]
+    if report.dropped.get("out_of_scope"):
+        notes.append("Some listed URLs are on other hosts. Inject a seed there to take them in.")
+    return report + SitemapReport(failed=reading.failed, notes=notes)
+
+
+class _Reading:
+    """Level 0 is robots.txt, level 1 what that names, and each further one what an index names."""
+
+    def __init__(self, fetcher: Fetcher, sql: Sql) -> None:
+        self.report = SitemapReport()
+        self.listings: list[str] = []
+        self.failed: Counter[str] = Counter()
+        self.notes: list[str] = []
+        self._fetcher = fetcher
+        self._sql = sql
+
+    def read_level(self, level: int) -> None:
+        sql, writer = self._sql, self._fetcher.writer
+        if not (count := sql.value(f"SELECT count(*) FROM sitemaps WHERE level = {level}")):
+            return
+        urls = sql.stream(f"""
+            SELECT url, host, 1 AS score, {int(level > 1)} AS depth, NULL::TEXT AS etag,
+                   NULL::TEXT AS last_modified
+            FROM sitemaps WHERE level = {level} ORDER BY host, url""")
+        errand = Errand(only_robots=level == 0)
+        folder, traffic = self._fetcher.run_errand(urls, errand, sitemap_settings(writer.settings))
+        self.report += SitemapReport(requests=traffic.requests, answers=traffic.answers)
+        self._account_for(folder, level, count)
+        paths = [folder.path("content", name) for name in folder.written("content")]
+        tasks = [
+            SitemapTask(writer.table(HOSTDB), writer.settings, path, not level) for path in paths
+        ]
+        self._fetcher.runner.progress.start("sitemap", None)
+        for result in self._fetcher.runner.run(tasks, small=len(tasks) < 2):
+            self.report += SitemapReport(sitemaps=result.sitemaps, dropped=result.dropped)
+            self.note_failures(result.failed)
+            self.listings.append(result.path)
+            self._add(f"(FROM {sql.scan([result.path])} WHERE is_sitemap)", level + 1)
+        writer.store.remove(folder.path("crawl_fetch"))
+        for path in paths:
+            writer.store.remove(path)
+
+    def note_failures(self, failures: list[tuple[str, str]]) -> None:
+        self.failed.update(reason for _, reason in failures)
+        room = _MAX_NOTES - len(self.notes)
+        self.notes += [f"Cannot use {url}: {reason}." for url, reason in failures[:room]]
+
+    def _account_for(self, folder: SegmentFolder, level: int, count: int) -> None:
+        followed = set()
+        moves = []
+        for rows in finished_rows(folder):
+            for row in rows.to_pylist():
+                count -= row["listed"]
+                followed.add(row["url"])
+                if row["redirect_host"]:
+                    moves.append(row)
+                elif row["status"] != "fetched":
+                    self.note_failures([(row["url"], row["reason"] or row["status"])])
+        self.failed += Counter({"time_limit": count})
+        if further := [row for row in moves if row["redirect_to"] not in followed]:
+            targets = [{"url": row["redirect_to"], "host": row["redirect_host"]} for row in further]
+            self._sql.bind("moved", pa.Table.from_pylist(targets))
+            self._add("moved", level + 1)
+
+    def _add(self, rows: str, level: int) -> None:
+        self._sql.run(f"""
+            INSERT INTO sitemaps SELECT DISTINCT url, host, {level}
+            FROM {rows} ANTI JOIN (FROM sitemaps WHERE level > 0) USING (url)""")
+
+
+def _queue(fetcher: Fetcher, sql: Sql, listings: list[str]) -> SitemapReport:
+    writer, now = fetcher.writer, time.time()
+    if not listings:
+        return SitemapReport()
+    crawldb = writer.table(CRAWLDB)
+    sql.run(f"""
+        CREATE TEMP TABLE listed AS
+        SELECT url, host, min(sitemap) AS sitemap, max(lastmod) AS lastmod,
+               coalesce(max(priority), {_DEFAULT_PRIORITY}) AS score
+        FROM {sql.scan(listings)} WHERE NOT is_sitemap GROUP BY url, host""")
+    urls = sql.value("SELECT count(*) FROM listed")
+    if writer.settings.scope.max_hops == 0:
+        return SitemapReport(urls=urls, dropped=add_counts({"max_hops": urls}))
+    made_due = sql.value(f"""
+        SELECT count(*) FROM listed c JOIN {crawldb.scan_near(sql, "listed")} o USING (url)
+        WHERE {_IS_NEWER} AND o.fetched_at IS NOT NULL AND o.next_fetch > moment({now})""")
+    changes = sql.stream(f"""
+        SELECT listed.*, metadata FROM listed LEFT JOIN (
+            SELECT site(host) AS site, arg_min(metadata, url) AS metadata FROM {crawldb.scan(sql)}
+            WHERE depth = 0 AND metadata IS NOT NULL GROUP BY 1) ON site(host) = site
+        ORDER BY url""")
+    query = f"""
+        SELECT *, 1 AS depth, {unfetched_columns(now)},
+               {writer.settings.schedule.interval}::DOUBLE AS fetch_interval
+        FROM changes ANTI JOIN old USING (url)
+        UNION ALL BY NAME
+        SELECT o.* REPLACE (
+            c.sitemap AS sitemap, coalesce(c.lastmod, o.lastmod) AS lastmod,
+            least(o.depth, 1) AS depth,
+            if({_IS_NEWER}, least(o.next_fetch, moment({now})), o.next_fetch) AS next_fetch)
+        FROM old o JOIN changes c USING (url)"""
+    rewrite(writer, CRAWLDB, changes, upsert(writer, CRAWLDB, query))
+    added = writer.table(CRAWLDB).rows - crawldb.rows
+    return SitemapReport(urls=urls, added=added, made_due=made_due)
