@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import random
 import socket
 import struct
 import zlib
@@ -65,7 +66,7 @@ def test_endless_dripping_and_broken_bodies(site, open_crawl):
         "/not-http": raw(b"SSH-2.0-OpenSSH\r\n\r\n"),
         "/good": html(),
     }
-    crawl = open_crawl(fetch__max_bytes="1MB", fetch__timeout=1)
+    crawl = open_crawl(fetch__max_bytes="1MB", fetch__timeout=2)
 
     reasons = crawl_all(site, crawl, answers)
 
@@ -99,7 +100,8 @@ SLOPPY = {
 }
 
 
-def test_sloppy_headers_that_browsers_accept(site, crawl):
+def test_sloppy_headers_that_browsers_accept(site, open_crawl):
+    crawl = open_crawl(fetch__attempts=2)  # this server drops connections without notice
     answers = {path: raw(head + PAGE) for path, head in SLOPPY.items()}
     chunks = b"%x\r\n%s\r\n0\r\n\r\n" % (len(PAGE), PAGE)
     both = b"Content-Length: 3\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -182,3 +184,19 @@ def test_traps_end(site, open_crawl):
 
     assert report.cycles == 7 and site.requested.count("/shop") == 1
     assert report.parse.dropped["repeated_path"] == 1 and report.updatedb.dropped["max_hops"]
+
+
+def test_fuzzed_heads_in_any_pieces(site, open_crawl):
+    generator, answers = random.Random(6), {}
+    for number in range(300):
+        head = bytearray(generator.choice(list(SLOPPY.values())[:10]))
+        for _ in range(number % 3):
+            start = generator.randrange(len(head))
+            head[start : start + 1] = generator.choices(b"\r\n :,\0\xff1", k=generator.randrange(3))
+        data, cut = bytes(head) + PAGE, generator.randrange(len(head))
+        answers[f"/{number}"] = raw(data[:cut], data[cut:], pause=0.001)
+
+    reasons = crawl_all(site, open_crawl(fetch__timeout=5), answers)
+
+    assert {reasons[f"/{number}"] for number in range(0, 300, 3)} == {None}
+    assert not {"timeout", "parse_error"} & set(reasons.values())

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import pyarrow.parquet as pq
 import pytest
 
 from nutchpy import Crawl, UsageError
@@ -85,7 +86,10 @@ def test_a_killed_merge_loses_nothing(aged, tmp_path_factory, tmp_path):
 
 def flip(path):
     data = bytearray(path.read_bytes())
-    data[len(data) // 40 + 30] ^= 0xFF
+    chunk = pq.read_metadata(path).row_group(0).column(0)
+    data[
+        (chunk.dictionary_page_offset or chunk.data_page_offset) + chunk.total_compressed_size - 2
+    ] ^= 1
     path.write_bytes(data)
 
 

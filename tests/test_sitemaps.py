@@ -114,7 +114,8 @@ def test_a_newer_lastmod_makes_a_page_due_once(site, crawl):
 def test_entities_bombs_and_other_things_that_are_no_sitemaps(site, crawl, tmp_path):
     (tmp_path / "secret").write_text("leaked")
     laughs = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
-    doctype = f'<!DOCTYPE urlset [<!ENTITY e0 "ha">{laughs}<!ENTITY x SYSTEM "file://{tmp_path}/secret">]>'
+    outside = f'<!ENTITY x SYSTEM "file://{tmp_path}/secret">'
+    doctype = f'<!DOCTYPE urlset [<!ENTITY e0 "ha">{laughs}{outside}]>'
     served = {
         "/entities": doctype
         + "<urlset><url><loc>/a&e12;</loc></url><url><loc>/b&x;</loc></url></urlset>",

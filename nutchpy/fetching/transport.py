@@ -17,6 +17,7 @@ import yarl
 
 from nutchpy.config.settings import FetchSettings
 from nutchpy.fetching.resolver import GuardedResolver, PrivateAddressError
+from nutchpy.fetching.tolerance import TolerantRequest
 from nutchpy.urls.hosts import host_of, is_ip_address
 
 _KEEP_ALIVE = 15.0
@@ -100,6 +101,7 @@ class Transport(httpx.AsyncBaseTransport):
             session = aiohttp.ClientSession(
                 connector=self._connector(proxy, pooled),
                 proxy=None if is_socks else proxy,
+                request_class=TolerantRequest,
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(),
                 auto_decompress=False,

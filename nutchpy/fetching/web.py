@@ -196,6 +196,7 @@ def _connection_limits(wanted: int) -> tuple[int, int]:
     import resource
 
     soft, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    room = max(soft - _SPARE_FILES, 8) if soft > 0 else 2 * wanted
-    in_flight = min(wanted, room * 2 // 3)
-    return in_flight, min(room - in_flight, 2 * wanted)
+    room = max(soft - _SPARE_FILES, 8) if soft > 0 else 4 * wanted
+    # A socket closes a moment after its request ends, when the next one may have opened.
+    in_flight = min(wanted, room * 2 // 5)
+    return in_flight, min(room - 2 * in_flight, 2 * wanted)

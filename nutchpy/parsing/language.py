@@ -4,7 +4,7 @@ import re
 
 import pycld2
 
-_SAMPLE_BYTES = 1000
+_SAMPLE_BYTES = 600
 _TAG = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8}){0,3}")
 _MODERN_CODES = {"iw": "he", "jw": "jv", "un": None}
 

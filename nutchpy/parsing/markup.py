@@ -1,5 +1,6 @@
 """From bytes to text and an HTML tree."""
 
+import codecs
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -33,4 +34,6 @@ class Markup:
 
 def parse_markup(body: bytes, content_type: str, url: str) -> Markup:
     encoding, text = decode_page(body, content_type, url)
-    return Markup(url, encoding, LexborHTMLParser(text, options=LexborDocumentOptions.WO_EVENTS))
+    is_ready = encoding == "utf-8" and "\ufffd" not in text  # which saves encoding it again
+    source = body.removeprefix(codecs.BOM_UTF8) if is_ready else text
+    return Markup(url, encoding, LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS))

@@ -1,6 +1,7 @@
 """Everything that is kept of one page, whatever its format."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 
 from nutchpy.config.settings import Settings
@@ -13,6 +14,9 @@ from nutchpy.parsing.readers import read_document
 from nutchpy.parsing.sandbox import failure_reason
 from nutchpy.urls.normalize import Normalizer
 from nutchpy.urls.scope import Scope
+
+_TO_SPACES = bytes.maketrans(b"\t\n\v\f\r\0", b"      ")
+_SPACES = re.compile(b"  +")
 
 
 @dataclass(slots=True)
@@ -45,8 +49,9 @@ class PageParser:
         canonical = document.canonical or canonical_in_header(page.headers.get("link", ""))
         if canonical:
             canonical = self.resolver.queue_canonical(page.url, canonical, document.base_url, links)
-        # As bytes, which split faster and are what both the hash and Arrow need.
-        text = b" ".join(document.text.replace("\xa0", " ").encode(errors="replace").split())
+        # As bytes, which are faster to scan and are what both the hash and Arrow need.
+        spaced = document.text.replace("\xa0", " ").encode(errors="replace").translate(_TO_SPACES)
+        text = _SPACES.sub(b" ", spaced).strip()
         rest = [f"{canonical} {noindex} {nofollow}", document.title, document.description or ""]
         signed = "\n".join(rest + sorted(links.navigation)).encode(errors="replace")
         signature = _digest(signed + b"\0" + (page.body if failure else text))

@@ -11,7 +11,7 @@ from nutchpy.parsing.plain import parse_plain
 from nutchpy.parsing.sandbox import in_sandbox
 
 _PLAIN_TYPES = ("text/plain", "text/markdown", "text/x-markdown", "text/x-rst")
-_SMALL_HTML = 12_000
+_SMALL_HTML = 24_000
 _LARGE_BODY = 4 * MB
 _MANY_TAGS = 80_000
 _MANY_REOPENED = 4_000_000

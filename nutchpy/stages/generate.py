@@ -48,7 +48,7 @@ def generate(
 def generate_list(writer: Writer, paths: list[str]) -> str:
     """A segment of the known URLs in these files, due or not. Returns its name."""
     with writer.sql() as sql:
-        listed = sql.scan(paths)
+        listed = f"(SELECT url FROM {sql.scan(paths)})"
         sql.run(f"""
             CREATE TEMP TABLE best AS SELECT {_COLUMNS}, {rank_columns(writer.settings.generate)}
             FROM {writer.table(CRAWLDB).scan_near(sql, listed)} SEMI JOIN {listed} USING (url)""")
