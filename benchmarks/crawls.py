@@ -125,13 +125,13 @@ def found_by_scrapy(work: Path) -> tuple[set[str], set[tuple[str, str]]]:
     for path in work.glob("scrapy-?.jsonl"):
         with path.open() as lines:
             for page in map(json.loads, lines):
-                pages.add(source := normalize(page["url"]))
+                pages.add(source := comparable(normalize(page["url"])))
                 for target in {link for link, _ in page["links"]}:
                     try:
                         links.add((source, comparable(normalize(target))))
                     except RejectedUrlError:
                         continue
-    return pages, {link for link in links if comparable(link[0]) != link[1]}
+    return pages, {link for link in links if link[0] != link[1]}
 
 
 def found_by_nutchpy(folder: Path) -> tuple[set[str], set[tuple[str, str]]]:
@@ -139,8 +139,9 @@ def found_by_nutchpy(folder: Path) -> tuple[set[str], set[tuple[str, str]]]:
     links = duckdb.sql(
         f"SELECT source, url FROM '{folder}/linkdb/current/*.parquet' WHERE tag = 'a'"
     )
-    return {url for (url,) in pages.fetchall()}, {
-        (source, comparable(url)) for source, url in links.fetchall()
+    pairs = {(comparable(source), comparable(url)) for source, url in links.fetchall()}
+    return {comparable(url) for (url,) in pages.fetchall()}, {
+        link for link in pairs if link[0] != link[1]
     }
 
 

@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, field
 
 import uvloop
 
+from benchmarks import faults
 from benchmarks.nginx import free_port
 
 _FILLER = "A small page of plain words. " * 60
@@ -22,6 +23,7 @@ class Web:
     hosts: int
     reply_seconds: float = 0
     troubled: bool = False  # of 40 hosts two refuse, one stalls at once, one after robots.txt
+    linked_pages: int = 0  # if set, each host is a tree of this many pages, a tenth of them faulty
     port: int = field(default_factory=free_port)
     seen: dict = field(default_factory=dict)  # filled in when the servers have stopped
 
@@ -71,12 +73,18 @@ class _Connection(asyncio.Protocol):
         if self.transport.is_closing():
             return
         self.last_activity[self.number] = time.monotonic()
-        body = b""
-        if path != "/robots.txt":
-            self.web.seen["pages"] += 1
-            body = f"<title>{self.number}{path}</title><p>{_FILLER}<a href=/0>Home</a>".encode()
-        head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: %d\r\n\r\n"
-        self.transport.write(head % len(body) + body)
+        if path == "/robots.txt":
+            self.transport.write(faults.response(b""))
+            return
+        self.web.seen["pages"] += 1
+        page = int(path[1:])
+        children = range(10 * page + 1, min(10 * page + 11, self.web.linked_pages))
+        links = "".join(f"<a href=/{child}>Page</a>" for child in (0, *children))
+        body = f"<title>{self.number}{path}</title><p>{_FILLER}{links}".encode()
+        if fault := self.web.linked_pages and faults.due(self.number, page, self.web.linked_pages):
+            fault.answer(self.transport, path, body)
+        else:
+            self.transport.write(faults.response(body))
 
 
 async def _serve(web: Web) -> None:

@@ -36,13 +36,19 @@ def test_the_file_is_read_and_overridden(tmp_path, encoding):
         ("agent.name", "My Bot/1.0", "agent.contact"),
         ("agent.contact", "me\r\nX-Injected: 1", "one line"),
         ("fetch.proxy", "ftp://me:hunter2@proxy.test", "socks5://"),
-        ("fetch.proxy", "http://me:${NO_SUCH_SECRET}@proxy.test", "NO_SUCH_SECRET"),
     ],
 )
 def test_bad_settings_are_explained(tmp_path, key, value, advice):
     with pytest.raises(UsageError, match=re.escape(advice)) as error:
         Crawl(tmp_path, {key: value})
     assert "hunter2" not in str(error.value)
+
+
+def test_only_commands_that_fetch_need_the_secrets(site, open_crawl):
+    crawl = open_crawl(fetch__proxy="http://me:${NO_SUCH_SECRET}@proxy.test")
+    assert crawl.inject(site.url).added == 1
+    with pytest.raises(UsageError, match="NO_SUCH_SECRET"):
+        crawl.fetch()
 
 
 def test_bad_toml_names_its_line(cli, tmp_path):

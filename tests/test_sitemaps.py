@@ -155,7 +155,8 @@ def test_entries_survive_any_block_boundary():
 def test_fuzzed_sitemaps_fail_only_with_a_reason():
     generator = random.Random(4)
     dated = "<loc>/é</loc><lastmod>0001-01-01T00:00+09:00</lastmod><priority>nan</priority>"
-    feed = "<rss><channel><item><link>/a</link><pubDate>Sun, 06 Sep 2009 16:20:00 +0000</pubDate></item>"
+    published = "<pubDate>Sun, 06 Sep 2009 16:20:00 +0000</pubDate>"
+    feed = f"<rss><channel><item><link>/a</link>{published}</item>"
     samples = [urlset(dated, "/b").encode(), feed.encode(), feed.encode("utf-16"), b"http://a.b/\n"]
     samples += [gzip.compress(sample) for sample in samples]
     outcomes = set()

@@ -15,7 +15,7 @@ _FIRST_POSTPONEMENT = 300.0
 # Different URLs that must fail in a row before a host is left for later.
 _FAILURES_IF_NEVER_WELL = 10
 _FAILURES_IF_ONCE_WELL = 50
-_FAILURES_IF_SLOW = 3
+_TIMEOUTS = 3
 
 
 class DeferredError(Exception):
@@ -70,7 +70,7 @@ class Host:
         self._last_end = 0.0
         self._waiting_for = self._postponed_reason or "crawl_delay"
         self._failing: set[str] = set()
-        self._failing_since = 0.0
+        self._stalling: set[str] = set()
 
     @property
     def delay(self) -> float:
@@ -123,16 +123,16 @@ class Host:
         if not self.closed_because:
             self._postponed_until = 0
         self._failing.clear()
+        self._stalling.clear()
 
-    def note_failure(self, url: str, reason: str, started: float) -> None:
+    def note_failure(self, url: str, reason: str) -> None:
         self._failures += 1
-        if not self._failing:
-            self._failing_since = started
         self._failing.add(url)
+        if reason == "timeout":
+            self._stalling.add(url)
         enough = _FAILURES_IF_ONCE_WELL if self.has_been_well else _FAILURES_IF_NEVER_WELL
-        if time.time() - self._failing_since > 2 * max(self._settings.timeout, self.delay * 25):
-            enough = _FAILURES_IF_SLOW
-        if len(self._failing) >= enough and not self.closed_because:
+        is_down = len(self._failing) >= enough or len(self._stalling) >= _TIMEOUTS
+        if is_down and not self.closed_because:
             self.postpone(reason)
 
     def backoff_end(self) -> float:

@@ -98,14 +98,13 @@ class Visitor:
     async def _request(self, visit: Visit, host: Host) -> tuple[Reply, Verdict]:
         validators = None if visit.hops else _validators(visit.entry)
         limit = self._settings.fetch.max_bytes
-        started = time.time()
         reply = await self._web.request(visit.request_url, host, limit, validators)
         visit.attempts += 1
         verdict = judge(reply, visit.request_url, was_conditional=bool(validators))
         is_last = visit.attempts >= self._settings.fetch.attempts
         self._web.obey_pause(host, reply, verdict, retry_delay(1 if is_last else visit.attempts))
         if verdict.blames_host:
-            host.note_failure(visit.url, verdict.reason or "", started)
+            host.note_failure(visit.url, verdict.reason or "")
         elif not reply.failure:
             host.note_success()
         return reply, verdict

@@ -40,6 +40,8 @@ def _explain(error: Exception) -> BaseException | None:
         getattr(error, "errno", None) == errno.EROFS
     ):
         return StorageError(f"{text}. Check the permissions, or choose another --dir.")
+    if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE):
+        return StorageError(f"too many files are open. {_KEPT} Raise the limit: ulimit -n 4096")
     is_about_a_file = from_duckdb and any(word in text.lower() for word in ("file", "parquet"))
     if isinstance(error, OSError | pa.ArrowInvalid) or is_about_a_file or "TProtocol" in text:
         return StorageError(f"cannot use the crawl's files: {text}. Run: nutchpy verify")
