@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
-_BOMB = gzip.compress(bytes(64 * 1024**2))
+_BOMB = gzip.compress(b"<title>Bomb</title>" + b" " * 64 * 1024**2)
 
 
 class Fault(NamedTuple):

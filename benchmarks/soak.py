@@ -1,6 +1,7 @@
 """A long crawl of a faulty web, killed again and again."""
 
 import random
+from collections import Counter
 from pathlib import Path
 
 import duckdb
@@ -33,12 +34,11 @@ def soak(work: Path, runs: int) -> None:
     for number, url in enumerate(web.urls(PAGES)):
         fault = fault_of(*divmod(number, PAGES), PAGES)
         expected[url.strip()] = (fault.status, fault.reason) if fault else ("fetched", None)
-    wrong = [
-        (url, found.get(url)) for url in expected | found if found.get(url) != expected.get(url)
-    ]
+    pairs = [(expected.get(url), found.get(url)) for url in expected | found]
+    wrong = Counter(pair for pair in pairs if pair[0] != pair[1])
     seconds = sum(usage.seconds for usage in usages)
     report("crawl", f"{seconds:.0f} s, {len(usages) - 1} kills, {web.seen['pages']:,} requests")
-    result = f"{len(expected) - len(wrong):,} of {len(expected):,} {wrong[:3] or ''}"
+    result = f"{len(expected) - wrong.total():,} of {len(expected):,} {dict(wrong) or ''}"
     report("URLs with the right status and reason", result, "all", not wrong)
     half = len(usages) // 2
     early, late = (max(item.peak_bytes for item in part) for part in (usages[:half], usages[half:]))

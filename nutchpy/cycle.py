@@ -33,6 +33,7 @@ class Plan:
     sitemaps: bool
     dedup: bool
     prune: bool
+    index: bool
     round: Round | None = None
 
 
@@ -67,6 +68,10 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
     report += catch_up(writer, runner)
     if plan.dedup:
         report += CrawlReport(dedup=dedup(writer))
+    if plan.index:
+        from nutchpy.stages.index import index
+
+        report += CrawlReport(index=index(writer, runner))
     if plan.prune:
         report += CrawlReport(prune=prune(writer, older_than=0, dry_run=False))
     due, notes = _still_due(writer)

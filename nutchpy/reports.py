@@ -126,6 +126,41 @@ class ReclaimReport(Report):
 
 
 @dataclass(frozen=True, kw_only=True)
+class LinkRankReport(Report):
+    pages: int = field(default=0, metadata=_LATEST)
+    links: int = field(default=0, metadata=_LATEST)
+    iterations: int = field(default=0, metadata=_LATEST)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexReport(Report):
+    """`cut` counts the indexed pages that were shortened to fit. The `refused` stay owed."""
+
+    destination: str | None = field(default=None, metadata=_LATEST)
+    indexed: int = 0
+    deleted: int = 0
+    cut: int = 0
+    refused: Counts = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    """`snippet` is plain text, and `highlights` are the start and end of each match in it."""
+
+    url: str
+    title: str
+    snippet: str
+    highlights: list[tuple[int, int]]
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchReport(Report):
+    total: int
+    hits: list[Hit]
+
+
+@dataclass(frozen=True, kw_only=True)
 class CrawlReport(Report):
     rounds: int | None = None  # only with `every`
     cycles: int = 0
@@ -136,6 +171,7 @@ class CrawlReport(Report):
     updatedb: UpdateReport = field(default_factory=UpdateReport)
     invertlinks: InvertReport = field(default_factory=InvertReport)
     dedup: DedupReport = field(default_factory=DedupReport)
+    index: IndexReport = field(default_factory=IndexReport)
     prune: ReclaimReport = field(default_factory=ReclaimReport)
     urls: int = field(default=0, metadata=_LATEST)
     due: int = 0
@@ -180,6 +216,7 @@ class CheckReport(Report):
     canonical: str | None = None
     noindex: bool | None = None
     text: str | None = None
+    fields: dict[str, Any] | None = None
     links: list[str] | None = None
     queued: int | None = None
     dropped: Counts | None = None

@@ -43,6 +43,8 @@ CRAWLDB = pa.schema(
         "sitemap": TEXT,
         "lastmod": TIME,
         "changed_version": pa.int64(),
+        "link_rank": pa.float64(),
+        "relinked_version": pa.int64(),
         "metadata": TEXT_MAP,
     }
 )
@@ -145,6 +147,7 @@ PARSE_DATA = pa.schema(
         "body_digest": TEXT,
         "headings": TEXTS,
         "json_ld": TEXTS,
+        "fields": TEXT,
         "outlinks": pa.list_(OUTLINK),
     }
 )

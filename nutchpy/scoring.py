@@ -9,9 +9,15 @@ from nutchpy.config.settings import GenerateSettings
 _LONGEST_CHAIN = 6
 
 
-def rank_columns(settings: GenerateSettings) -> str:
+def importance(ranked_pages: int) -> str:
+    """A page's link rank, scaled so that the average page has 1, or else its OPIC score."""
+    return f"coalesce(link_rank * {ranked_pages}, score)" if ranked_pages else "score"
+
+
+def rank_columns(settings: GenerateSettings, ranked_pages: int) -> str:
     """Smaller is sooner. Ties break by hash, which spreads a cycle over many hosts."""
-    first, second = ("-score", "depth") if settings.order == "score" else ("depth", "-score")
+    best = f"-{importance(ranked_pages)}"
+    first, second = (best, "depth") if settings.order == "score" else ("depth", best)
     return f"{first}::DOUBLE AS rank1, {second}::DOUBLE AS rank2, md5_number_lower(url) AS rank3"
 
 

@@ -16,6 +16,8 @@ class Request:
     headers: Message
     began: float
     answered: float | None = None
+    method: str = "GET"
+    body: bytes = b""
 
 
 def html(*links, title="Page", text="", head=""):
@@ -73,10 +75,13 @@ class Site:
             disable_nagle_algorithm = True
 
             def do_GET(self):
-                self.record = Request(self.path, self.headers, time.time())
+                self.record = Request(self.path, self.headers, time.time(), method=self.command)
+                self.record.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 site.log.append(self.record)
                 answers = site.answers.get(self.path) or [site.fallback]
                 (answers.pop(0) if len(answers) > 1 else answers[0])(self)
+
+            do_POST = do_PUT = do_GET
 
             def handle(self):
                 with suppress(OSError):

@@ -10,7 +10,7 @@ import pytest
 
 COMMAND = [sys.executable, "-m", "nutchpy"]
 TIMES = ("fetched_at", "next_fetch", "settled_at", "failing_since", "changed_at", "live_since")
-HISTORY = (*TIMES, "content_segment", "changed_version")
+HISTORY = (*TIMES, "content_segment", "changed_version", "relinked_version")
 
 
 def need(available, advice):
@@ -63,11 +63,11 @@ class Cli:
         )
 
 
-def wait_until(condition, seconds=30):
+def wait_until(condition, seconds=30, pause=0.005):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.005)
+        time.sleep(pause)
 
 
 def table(folder, name):

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -87,3 +88,23 @@ def test_pages_links_and_text_at_each_depth(manuals, crawl):
     }.items():
         page = exported[f"{handbook}/{language}/index.html"]
         assert (words in page["text"], page["language"]) == (True, language)
+
+
+def test_a_title_finds_its_page(manuals, crawl):
+    python, postgresql, handbook = manuals
+    starts = [python, postgresql, *(f"{handbook}/{name}" for name in ("en-US", "vi-VN", "zh-CN"))]
+    crawl.crawl([f"{start}/index.html" for start in starts], depth=6)
+    crawl.linkrank()
+    crawl.index()
+    exported = pages(crawl)
+    uses = Counter(page["title"] for page in exported.values())
+
+    for start in (python, postgresql, f"{handbook}/vi-VN", f"{handbook}/zh-CN"):
+        own = {url: page["title"] for url, page in exported.items() if url.startswith(start)}
+        unique = {url: title for url, title in own.items() if uses[title] == 1}
+        found = [
+            url in [hit.url for hit in crawl.search(title, limit=3).hits]
+            for url, title in unique.items()
+        ]
+        print(start, sum(found), len(found))
+        assert len(found) >= 20 and sum(found) >= 0.95 * len(found), start

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from nutchpy import reports
 from nutchpy.api.base import OneOrMany
+from nutchpy.api.indexing import IndexMethods
 from nutchpy.api.reading import ReadingMethods
 from nutchpy.api.stages import StageMethods, seed_chunks
 from nutchpy.config.units import duration_option, parse_moment
@@ -14,7 +15,7 @@ from nutchpy.errors import UsageError
 from nutchpy.schedule import Round
 
 
-class Crawl(StageMethods, ReadingMethods):
+class Crawl(StageMethods, ReadingMethods, IndexMethods):
     """A crawl directory. `settings` override its nutchpy.toml, with the keys that `-D` takes."""
 
     def crawl(
@@ -30,6 +31,8 @@ class Crawl(StageMethods, ReadingMethods):
         collect: str | None = None,
         dedup: bool = False,
         prune: bool = False,
+        index: bool = False,
+        to: str | None = None,
         every: str | float | None = None,
         until: str | float | datetime | None = None,
     ) -> reports.CrawlReport:
@@ -51,10 +54,15 @@ class Crawl(StageMethods, ReadingMethods):
                 "generate.top_n": top_n,
                 "generate.max_per_host": max_per_host,
                 "scope.collect": collect,
+                "index.to": to,
             },
             defaults={"schedule.interval": period} if period else None,
         )
-        plan = Plan(depth, max_pages, sitemaps, dedup, prune)
+        plan = Plan(depth, max_pages, sitemaps, dedup, prune, index or bool(to))
+        if plan.index and settings.index.to:  # a slip should show before the crawl, not after
+            from nutchpy.indexing.addresses import server_address
+
+            server_address(settings.index.to).open(settings).close()
         unread = seed_chunks(seeds, expand)
 
         def run(round: Round | None) -> reports.CrawlReport:

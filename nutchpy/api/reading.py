@@ -1,7 +1,6 @@
 """The methods that only read a crawl. They work while another command writes."""
 
 import os
-from contextlib import ExitStack
 from datetime import datetime
 from typing import IO
 
@@ -14,25 +13,25 @@ from nutchpy.errors import UsageError
 
 class ReadingMethods(CrawlBase):
     def export(
-        self, output: PathLike | IO[bytes], *, format: str = "jsonl", collect: str | None = None
+        self, output: PathLike | IO[bytes], *, format: str | None = None, collect: str | None = None
     ) -> reports.ExportReport:
-        """Write the pages that `pages` gives to a file, or collected files to a folder."""
-        from nutchpy.exporting.formats import WRITERS, output_file
-        from nutchpy.stages.export import export, export_files
+        """Write out the pages: in the format that a file's name asks for, or else as JSON Lines."""
+        from nutchpy.exporting.formats import format_of
+        from nutchpy.stages.export import FORMATS, export, export_files, export_warc
 
-        if format not in (formats := (*WRITERS, "files")):
-            raise UsageError(f"there is no format {format!r}. Choose one of {formats}.")
+        out = os.fspath(output) if isinstance(output, str | os.PathLike) else output
+        format = format or format_of(out if isinstance(out, str) else None, FORMATS[:-1], "jsonl")
+        if format not in FORMATS:
+            raise UsageError(f"there is no format {format!r}. Choose one of {FORMATS}.")
         if format == "files":
-            if not isinstance(output, str | os.PathLike):
+            if not isinstance(out, str):
                 raise UsageError("--format files writes a folder. Name it with -o FOLDER.")
             with self._reading(self._settings_with({"scope.collect": collect})) as snapshot:
-                return export_files(snapshot, os.fspath(output))
+                return export_files(snapshot, out)
         if collect:
             raise UsageError("--collect chooses among files. Add --format files.")
-        with self._reading() as snapshot, ExitStack() as stack:
-            if isinstance(output, str | os.PathLike):
-                output = stack.enter_context(output_file(os.fspath(output)))
-            return export(snapshot, output, format)
+        with self._reading() as snapshot:
+            return export_warc(snapshot, out) if format == "warc" else export(snapshot, out, format)
 
     def pages(self) -> pa.RecordBatchReader:
         """The newest version of each live, canonical, indexable page, as a stream."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nutchpy.cli import demo, pipeline, reading, upkeep
+from nutchpy.cli import demo, indexing, pipeline, reading, upkeep
 from nutchpy.cli.command import add_commands
 from nutchpy.cli.terminal import printable
 from nutchpy.errors import FAILED, NutchpyError
@@ -35,7 +35,9 @@ def nutchpy(
         raise typer.Exit
 
 
-add_commands(app, (*pipeline.COMMANDS, *reading.COMMANDS, *upkeep.COMMANDS, demo.demo))
+for module in (pipeline, reading, indexing, upkeep):
+    add_commands(app, module.COMMANDS)
+add_commands(app, [demo.demo])
 add_commands(app, [pipeline.updatedb], alias="update")
 
 

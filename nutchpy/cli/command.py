@@ -59,7 +59,12 @@ def add_commands(
 ) -> None:
     """Each function takes a `Call`, then its own options."""
     for function in functions:
-        app.command(alias or function.__name__, hidden=bool(alias))(_with_shared_options(function))
+        takes_any_words = function.__name__ == "search"  # such as `ls -l`
+        app.command(
+            alias or function.__name__,
+            hidden=bool(alias),
+            context_settings={"ignore_unknown_options": takes_any_words},
+        )(_with_shared_options(function))
 
 
 def _with_shared_options(function: Callable[..., None]) -> Callable[..., None]:

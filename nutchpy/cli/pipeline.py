@@ -12,6 +12,9 @@ SEEDS_HELP = "URLs, files, folders, or - for standard input."
 Seeds = Annotated[list[str], typer.Argument(help=SEEDS_HELP)]
 Expand = Annotated[bool, typer.Option("--expand", help="Expand {1..50} and {a,b} in the URLs.")]
 Collect = Annotated[str | None, typer.Option(metavar="TYPES", help="File types, such as pdf,zip.")]
+To = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A server; by default the embedded index.")
+]
 Segments = Annotated[
     list[str] | None,
     typer.Argument(help="Paths or names; by default all that wait, oldest first."),
@@ -118,6 +121,8 @@ def crawl(
     collect: Collect = None,
     dedup: Annotated[bool, typer.Option("--dedup", help="Mark duplicates at the end.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Reclaim space at the end.")] = False,
+    index: Annotated[bool, typer.Option("--index", help="Update the index at the end.")] = False,
+    to: To = None,
     every: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Keep running, and recrawl this often.")
     ] = None,
@@ -146,6 +151,8 @@ def crawl(
         collect=collect,
         dedup=dedup,
         prune=prune,
+        index=index,
+        to=to,
         every=every,
         until=until,
     )

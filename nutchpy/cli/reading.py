@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="Just this address.")]
 Dump = Annotated[bool, typer.Option("--dump", help="Every row, as JSON Lines by default.")]
 Regex = Annotated[str | None, typer.Option(metavar="PATTERN", help="Dump the URLs that match.")]
-Format = Annotated[Literal["table", "jsonl", "csv"] | None, typer.Option(help="How rows look.")]
+Format = Annotated[
+    Literal["table", "jsonl", "csv", "parquet"] | None, typer.Option(help="How rows look.")
+]
 Output = Annotated[
     str | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")
 ]
@@ -49,7 +51,7 @@ def readdb(
     else:
         rows = crawl.scan("crawldb", url=url, status=status, regex=regex)
         columns = ["status", "reason", "http_status", "depth", "score", "url"]
-        show_rows(rows, format or "jsonl", output, columns)
+        show_rows(rows, format, output, columns)
 
 
 def readlinkdb(
@@ -57,6 +59,9 @@ def readlinkdb(
     url: Url = None,
     dump: Dump = False,
     regex: Regex = None,
+    graph: Annotated[
+        Literal["page", "host"] | None, typer.Option(help="Dump this graph as an edge list.")
+    ] = None,
     format: Format = None,
     output: Output = None,
 ) -> None:
@@ -66,16 +71,21 @@ def readlinkdb(
     Examples:
       nutchpy readlinkdb --url https://example.com/about
       nutchpy readlinkdb --dump --format csv -o links.csv
+      nutchpy readlinkdb --graph host -o hosts.csv
     """
     crawl = call.open()
-    if not (url or dump or regex or format or output):
+    if graph and (url or regex):
+        raise UsageError("--graph dumps the whole graph. Leave out --url and --regex.")
+    if graph:
+        show_rows(crawl.graph(graph), format, output, default="edges")
+    elif not (url or dump or regex or format or output):
         call.show(crawl.link_stats())
     elif url and call.as_json and not (format or output):
         show_as_object("inlinks", crawl.scan("linkdb", url=url))
     else:
         columns = ["source", "anchor", "nofollow", "tag"] if url else None
         default = "table" if url and not output else "jsonl"
-        show_rows(crawl.scan("linkdb", url=url, regex=regex), format or default, output, columns)
+        show_rows(crawl.scan("linkdb", url=url, regex=regex), format, output, columns, default)
 
 
 def readseg(
@@ -98,7 +108,7 @@ def readseg(
     crawl = call.open()
     if dump or part or (url and (format or output)):
         rows = crawl.scan(part or "crawl_fetch", segment=segment, url=url)
-        show_rows(rows, format or "jsonl", output)
+        show_rows(rows, format, output)
     elif url:
         parts = ["crawl_generate", "crawl_fetch", "content", "parse_data", "parse_text"]
         found = [crawl.scan(name, segment=segment, url=url) for name in parts]
@@ -106,7 +116,7 @@ def readseg(
     elif call.as_json:
         show_as_object("segments", crawl.segments(segment).to_reader())
     else:
-        show_rows(crawl.segments(segment).to_reader(), format or "table", output)
+        show_rows(crawl.segments(segment).to_reader(), format, output, default="table")
 
 
 def readhostdb(
@@ -132,7 +142,7 @@ def readhostdb(
         show_record(call, host, [crawl.hosts(host)], "the HostDB")
     else:
         columns = ["host", "urls", "unfetched", "requests", "failures", "postponed_reason"]
-        show_rows(crawl.hosts(host), format or "jsonl", output, columns)
+        show_rows(crawl.hosts(host), format, output, columns)
 
 
 def changes(
@@ -156,14 +166,15 @@ def changes(
         show_as_object("changes", rows)
     else:
         default = "jsonl" if output else "table"
-        show_rows(rows, format or default, output, ["change", "changed_at", "url"])
+        show_rows(rows, format, output, ["change", "changed_at", "url"], default)
 
 
 def export(
     call: Call,
     format: Annotated[
-        Literal["jsonl", "csv", "files"], typer.Option(help="files saves downloads in a folder.")
-    ] = "jsonl",
+        Literal["jsonl", "csv", "parquet", "warc", "files"] | None,
+        typer.Option(help="By default as the file's name asks, or jsonl. files fills a folder."),
+    ] = None,
     output: Output = None,
     collect: Collect = None,
 ) -> None:
@@ -174,20 +185,28 @@ def export(
     \b
     Examples:
       nutchpy export > pages.jsonl
-      nutchpy export --format csv -o pages.csv
+      nutchpy export -o pages.csv
+      nutchpy export -o pages.warc.gz
       nutchpy export --format files -o downloads
     """
     to_stdout = output in (None, "-")
-    target = data_output() if to_stdout else str(output)
+    target = data_output(is_binary=format in ("parquet", "warc")) if to_stdout else str(output)
     report = call.open().export(target, format=format, collect=collect)
     call.show(report, beside_data=to_stdout)
 
 
 def show_rows(
-    rows: "pa.RecordBatchReader", format: str, output: str | None, columns: list[str] | None = None
+    rows: "pa.RecordBatchReader",
+    format: str | None,
+    output: str | None,
+    columns: list[str] | None = None,
+    default: str = "jsonl",
 ) -> None:
     from nutchpy.cli.rows import print_rows
+    from nutchpy.exporting.formats import format_of
 
+    output = None if output == "-" else output
+    format = format or format_of(output, ("jsonl", "csv", "parquet"), default)
     if not print_rows(rows, format, output, columns) and format == "table":
         typer.echo("There are none.", err=True)
 

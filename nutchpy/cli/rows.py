@@ -8,7 +8,7 @@ import pyarrow as pa
 from rich.cells import cell_len
 
 from nutchpy.cli.terminal import data_output, printable
-from nutchpy.exporting.formats import WRITERS, as_text, output_file, python_rows
+from nutchpy.exporting.formats import WRITERS, as_text, output_file, python_rows, write_file
 
 _CELL_WIDTH = 100
 _VALUE_WIDTH = 2000
@@ -18,9 +18,11 @@ def print_rows(
     rows: pa.RecordBatchReader, format: str, path: str | None, columns: list[str] | None = None
 ) -> int:
     """`columns` are those that a table shows. Returns the number of rows."""
+    if format != "table" and path:
+        return write_file(rows, format, path)
+    if format != "table":
+        return WRITERS[format](rows, data_output(is_binary=format == "parquet"))
     with output_file(path) if path else nullcontext(data_output()) as out:
-        if format != "table":
-            return WRITERS[format](rows, out)
         count, names = 0, columns or rows.schema.names
         widths = [len(name) for name in names]
         for some in python_rows(rows):

@@ -37,6 +37,11 @@ def check_settings(settings: Settings) -> None:
     for proxy in settings.fetch.proxy:
         if "${" not in proxy:  # only a command that fetches needs the secrets
             proxy_url(proxy, "fetch.proxy")
+    for extraction in settings.extract.rules:
+        from nutchpy.config.selectors import compile_fields
+
+        check_pattern("extract.rules", extraction.url)
+        compile_fields(extraction.fields)
     if settings.parse.main_text:
         require_extra("main-text", "trafilatura", "parse.main_text")
     if settings.run.scheduler:

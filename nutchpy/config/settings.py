@@ -97,6 +97,29 @@ class ParseSettings(Section, frozen=True):
     max_memory: Annotated[int, Meta(ge=256 * MB, extra=_SIZE)] = 640 * MB
 
 
+class FieldRule(Section, frozen=True):
+    css: str | None = None
+    xpath: str | None = None
+    attribute: str | None = None
+    many: bool = False
+    fields: "dict[str, str | FieldRule]" = {}
+
+
+class ExtractRule(Section, frozen=True):
+    fields: dict[str, str | FieldRule]
+    url: str = ""
+
+
+class ExtractSettings(Section, frozen=True):
+    rules: tuple[ExtractRule, ...] = ()
+
+
+class IndexSettings(Section, frozen=True):
+    to: str | None = None
+    batch_bytes: Annotated[int, Meta(ge=65_536, le=15 * MB, extra=_SIZE)] = 5 * MB
+    max_wait: Seconds = 60.0
+
+
 class RunSettings(Section, frozen=True):
     memory: Annotated[int, Meta(ge=512 * MB, extra=_SIZE)] | None = None
     workers: Annotated[int, Meta(ge=1, le=1024)] | None = None
@@ -120,6 +143,8 @@ class Settings(Section, frozen=True):
     generate: GenerateSettings = GenerateSettings()
     fetch: FetchSettings = FetchSettings()
     parse: ParseSettings = ParseSettings()
+    extract: ExtractSettings = ExtractSettings()
+    index: IndexSettings = IndexSettings()
     run: RunSettings = RunSettings()
 
     def changed(self, section: str, **values: object) -> "Settings":

@@ -11,16 +11,14 @@ import msgspec
 
 from nutchpy.errors import UsageError
 from nutchpy.exporting.formats import output_file
-from nutchpy.exporting.pages import with_stored_columns
+from nutchpy.exporting.stored import with_stored_columns
 from nutchpy.parsing.media import BINARY, DOCX, HTML_TYPES, media_type
+from nutchpy.storage.crawldb import HAS_FILE
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.scope import extension_of
 
 LISTING = "files.jsonl"
-HAS_FILE = (
-    "(content_segment IS NOT NULL AND NOT noindex AND coalesce(copy_of, duplicate_of) IS NULL)"
-)
 
 _STORED = {"content": ["content_type", "body", "truncated"]}
 _MAX_NAME_BYTES = 100

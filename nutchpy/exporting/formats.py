@@ -1,20 +1,26 @@
-"""Writing any stream of rows as JSON Lines or CSV."""
+"""Writing any stream of rows as JSON Lines, CSV, Parquet or an edge list."""
 
 import csv
+import gzip
 import io
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from nutchpy.errors import UsageError
+from nutchpy.storage.parquet import in_groups
 from nutchpy.storage.store import unique_name
 
 _ROWS_AT_ONCE = 1024
+_ROW_GROUP_BYTES = 64 * 1024**2
+_GZIP_LEVEL = 4
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
@@ -27,9 +33,10 @@ def python_rows(rows: pa.RecordBatchReader) -> Iterator[list[dict[str, Any]]]:
 def write_jsonl(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
     encoder, count = msgspec.json.Encoder(), 0
     for some in python_rows(rows):
-        if "json_ld" in rows.schema.names:  # stored as JSON text, written as JSON
+        if "json_ld" in rows.schema.names:  # these are stored as JSON text, and written as JSON
             for row in some:
                 row["json_ld"] = list(map(msgspec.Raw, row["json_ld"] or []))
+                row["fields"] = msgspec.Raw(row["fields"] or "{}")
         out.write(encoder.encode_lines(some))
         count += len(some)
     return count
@@ -54,10 +61,45 @@ def write_csv(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
     return count
 
 
+def write_parquet(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
+    count = 0
+    with pq.ParquetWriter(out, rows.schema, compression="zstd") as writer:
+        for group in in_groups(rows, _ROW_GROUP_BYTES):
+            writer.write_table(group)
+            count += len(group)
+    return count
+
+
+def write_edges(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
+    """Normalised URLs and hosts hold no white space and no `#`, so nothing needs quoting."""
+    count = 0
+    for batch in rows:
+        lines = pc.binary_join_element_wise(batch["source"], batch["target"], "\t").to_pylist()
+        out.write("".join(f"{line}\n" for line in lines).encode())
+        count += len(batch)
+    return count
+
+
 WRITERS: dict[str, Callable[[pa.RecordBatchReader, IO[bytes]], int]] = {
     "jsonl": write_jsonl,
     "csv": write_csv,
+    "parquet": write_parquet,
+    "edges": write_edges,
 }
+
+
+def format_of(path: str | None, choices: Collection[str], default: str) -> str:
+    """What a file's name asks for."""
+    extension = (path or "").lower().removesuffix(".gz").rpartition(".")[2]
+    return extension if extension in choices else default
+
+
+def write_file(rows: pa.RecordBatchReader, format: str, path: str) -> int:
+    with output_file(path) as file:
+        if not path.lower().endswith(".gz"):
+            return WRITERS[format](rows, file)
+        with gzip.GzipFile("", "wb", _GZIP_LEVEL, file) as packed:
+            return WRITERS[format](rows, cast(IO[bytes], packed))
 
 
 def as_text(value: object) -> str:

@@ -1,21 +1,16 @@
-"""Joins chosen CrawlDB rows to their stored pages, one row group at a time."""
+"""The one stream of documents behind every export and index."""
 
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nutchpy import schemas
-from nutchpy.errors import StorageError
+from nutchpy.exporting.stored import locate, read_located
 from nutchpy.storage.crawldb import EXPORTED
-from nutchpy.storage.parquet import open_parquet
-from nutchpy.storage.segment import Segment
+from nutchpy.storage.linkdb import gather_anchors
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.store import Store
-from nutchpy.storage.tables import CRAWLDB
+from nutchpy.storage.tables import CRAWLDB, LINKDB
 from nutchpy.storage.versions import Snapshot
 
 PAGES = pa.schema(
@@ -30,85 +25,64 @@ PAGES = pa.schema(
         "fetched_at": schemas.TIME,
         "digest": schemas.TEXT,
         "score": pa.float64(),
+        "link_rank": pa.float64(),
         "depth": pa.int32(),
+        "anchors": schemas.TEXTS,
         "metadata": schemas.TEXT_MAP,
         "headings": schemas.TEXTS,
         "json_ld": schemas.TEXTS,
+        "fields": schemas.TEXT,
     }
 )
+DOCUMENTS = pa.schema([*PAGES, ("deleted", pa.bool_()), ("version", pa.int64())])
+
 _STORED = {
-    "parse_data": ["title", "description", "language", "content_type", "headings", "json_ld"],
+    "parse_data": "title description language content_type headings json_ld fields".split(),
     "parse_text": ["text"],
 }
 
 
 def exported_pages(snapshot: Snapshot) -> Iterator[pa.RecordBatch]:
     with snapshot.sql() as sql:
-        chosen = f"""
-            SELECT url, host, settled_at AS fetched_at, signature AS digest, score, depth, metadata,
-                   content_segment
-            FROM {snapshot.table(CRAWLDB).scan(sql)} WHERE {EXPORTED}"""
-        for rows in with_stored_columns(snapshot, sql, chosen, _STORED):
-            yield from rows.select(PAGES.names).cast(PAGES).to_batches()
+        rows = versioned_rows(snapshot, sql)
+        yield from read_pages(snapshot.store, locate_pages(snapshot, sql, rows), PAGES)
 
 
-def with_stored_columns(
-    snapshot: Snapshot, sql: Sql, query: str, stored: dict[str, list[str]]
-) -> Iterator[pa.Table]:
-    """The rows of a query with `url` and `content_segment`, plus columns of those segments.
-
-    The parts named in `stored` must hold their pages in the same order. Only the positions go
-    through SQL, since sorting or joining texts and bodies would need memory for them all.
-    """
-    sql.run(f"CREATE OR REPLACE TEMP TABLE chosen AS {query}")
-    counts = sql.counts("SELECT content_segment, count(*) FROM chosen GROUP BY 1")
-    segments = [snapshot.segment(name) for name in sorted(counts)]
-    files = [(item, index) for item in segments for index in range(len(_files(item, stored)))]
-    if not files:
-        return
-    paths = [_files(segment, stored)[index] for segment, index in files]
-    owners = [segment.name for segment, _ in files]
-    sql.bind("owners", pa.table({"file": pa.arange(0, len(files)), "content_segment": owners}))
-    located = sql.stream(f"""
-        SELECT chosen.*, file, position
-        FROM (SELECT url, file_index AS file, file_row_number AS position
-              FROM {sql.scan(paths, positions=True)})
-        JOIN owners USING (file) JOIN chosen USING (url, content_segment)
-        ORDER BY file, position""")
-    missing = sum(counts.values())
-    for batch in located:
-        runs, start = pc.run_end_encode(batch["file"]), 0
-        for file, end in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
-            segment, index = files[file]
-            parts = [(segment.files(part)[index], names) for part, names in stored.items()]
-            yield from _pick(snapshot.store, parts, pa.Table.from_batches([batch[start:end]]))
-            start = end
-        missing -= len(batch)
-    if missing:
-        raise StorageError(f"{missing} pages are missing from their segments. Run: nutchpy verify")
+def documents(snapshot: Snapshot, since: int) -> Iterator[pa.RecordBatch]:
+    """The deletions after a version of the crawl, then the pages that are new or changed."""
+    with snapshot.sql() as sql:
+        rows = f"(FROM {versioned_rows(snapshot, sql)} WHERE version > {since})"
+        sql.bind("blank", DOCUMENTS.empty_table())
+        for batch in sql.stream(f"""
+            FROM blank UNION ALL BY NAME
+            SELECT url, host, deleted, version FROM {rows} WHERE deleted"""):
+            yield batch.cast(DOCUMENTS)
+        yield from read_pages(snapshot.store, locate_pages(snapshot, sql, rows), DOCUMENTS)
 
 
-def _files(segment: Segment, stored: dict[str, list[str]]) -> list[str]:
-    return segment.files(next(iter(stored)))
+def versioned_rows(snapshot: Snapshot, sql: Sql) -> str:
+    """A FROM clause for each URL that is or once was exported, and when that last changed."""
+    return f"""(
+        SELECT url, host, settled_at AS fetched_at, signature AS digest, score, link_rank, depth,
+               metadata, content_segment, NOT {EXPORTED} AS deleted,
+               if(deleted, changed_version, greatest(
+                   changed_version, relinked_version, {snapshot.state.relinked_version})) AS version
+        FROM {snapshot.table(CRAWLDB).scan(sql)}
+        WHERE changed_version IS NOT NULL OR content_segment IS NOT NULL)"""
 
 
-def _pick(
-    store: Store, parts: Sequence[tuple[str, list[str]]], rows: pa.Table
-) -> Iterator[pa.Table]:
-    with ExitStack() as stack:
-        files = [(stack.enter_context(open_parquet(store, path)), names) for path, names in parts]
-        metadata = files[0][0].metadata
-        sizes = [metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)]
-        positions = rows["position"].to_pylist()
-        first = 0
-        for index, end in enumerate(accumulate(sizes)):
-            last = bisect_left(positions, end)
-            if last > first:
-                group = rows[first:last]
-                within = pc.subtract(group["position"], end - sizes[index])
-                for file, names in files:
-                    stored = file.read_row_group(index, names, use_threads=False).take(within)
-                    for name in names:
-                        group = group.append_column(name, stored[name])
-                yield group
-            first = last
+def locate_pages(snapshot: Snapshot, sql: Sql, rows: str) -> Iterator[pa.RecordBatch]:
+    """For the live ones of these `versioned_rows`, all that `read_pages` needs."""
+    sql.run(f"CREATE OR REPLACE TEMP TABLE chosen AS FROM {rows} WHERE NOT deleted")
+    gather_anchors(snapshot.table(LINKDB), sql, "chosen")
+    with_anchors = """(
+        SELECT chosen.*, coalesce(a.anchors, []) AS anchors
+        FROM chosen LEFT JOIN anchors a USING (url))"""
+    return locate(snapshot, sql, with_anchors, _STORED)
+
+
+def read_pages(
+    store: Store, located: Iterable[pa.RecordBatch], schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
+    for rows in read_located(store, located, _STORED):
+        yield from rows.select(schema.names).cast(schema).to_batches()

@@ -1,6 +1,5 @@
 """A fetch's results: appended to a journal at once, sealed into large Parquet files later."""
 
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import pyarrow as pa
 from nutchpy import schemas
 from nutchpy.config.settings import MB
 from nutchpy.storage.journal import Journal, read_journal
-from nutchpy.storage.parquet import parquet_writer, write_parquet
+from nutchpy.storage.parquet import in_groups, parquet_writer, write_parquet
 from nutchpy.storage.segment import SegmentFolder
 
 _BUFFER_BYTES = 1 * MB
@@ -97,7 +96,7 @@ def seal(segment: SegmentFolder, journal: str) -> None:
     fetches = []
     with ExitStack() as stack:
         content = None
-        for rows in _row_groups(segment, journal):
+        for rows in in_groups(read_journal(store, journal, _JOURNAL), _ROW_GROUP_BYTES):
             # Copied, since a view would keep the bodies beside it in memory.
             fetches.append(rows.select(schemas.CRAWL_FETCH.names).take(pa.arange(0, len(rows))))
             pages = rows.select(schemas.CONTENT.names).filter(rows["body"].is_valid())
@@ -109,15 +108,3 @@ def seal(segment: SegmentFolder, journal: str) -> None:
     if fetches:
         write_parquet(store, segment.path("crawl_fetch", name), pa.concat_tables(fetches))
     store.remove(journal)
-
-
-def _row_groups(segment: SegmentFolder, journal: str) -> Iterator[pa.Table]:
-    batches, size = [], 0
-    for batch in read_journal(segment.store, journal, _JOURNAL):
-        batches.append(batch)
-        size += batch.nbytes
-        if size >= _ROW_GROUP_BYTES:
-            yield pa.Table.from_batches(batches)
-            batches, size = [], 0
-    if batches:
-        yield pa.Table.from_batches(batches)

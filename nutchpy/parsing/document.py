@@ -39,6 +39,8 @@ class Document:
     canonical: str | None = None  # as written
     headings: list[str] = field(default_factory=list)
     json_ld: list[str] = field(default_factory=list)
+    fields: str | None = None  # a JSON object
+    failed_fields: int = 0
     robots: list[tuple[str, str]] = field(default_factory=list)  # meta name and content
     # References as written and their anchor texts. In columns, which need no loop to process.
     links: dict[LinkKind, tuple[list[str], list[str]]] = field(default_factory=dict)

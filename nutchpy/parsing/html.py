@@ -173,8 +173,10 @@ _BLOCKS = """
     select summary table textarea ul
 """
 _ITEMS = "br hr li dt dd td th option"  # empty, or ended by the next item or by their list
+_HEADINGS = "h1 h2 h3 h4 h5 h6"
+WORD_BREAKS = frozenset(f"{_BLOCKS} {_ITEMS} {_HEADINGS}".split())
 _GROUP_OF = {
     _tag_id(name): group
-    for group, names in enumerate([_BLOCKS, _ITEMS, "a area", "", "h1 h2 h3 h4 h5 h6"])
+    for group, names in enumerate([_BLOCKS, _ITEMS, "a area", "", _HEADINGS])
     for name in names.split()
 } | dict.fromkeys([_BASE, *_UNSEEN, *_READERS], 3)

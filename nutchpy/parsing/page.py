@@ -57,14 +57,17 @@ class PageParser:
         signature = _digest(signed + b"\0" + (page.body if failure else text))
         declared = document.language or page.headers.get("content-language")
         document.language = language_of(declared, text)
-        details = "\n".join([document.language or "", *document.json_ld]).encode(errors="replace")
+        details = "\n".join([document.language or "", document.fields or "", *document.json_ld])
+        if document.failed_fields:
+            self.resolver.dropped["field_error"] += document.failed_fields
         # The same bytes with no text, such as an app's shell, may show anything at each address.
         is_comparable = (
             bool(text if kind in HTML_TYPES else page.body.strip()) and not page.truncated
         )
         return ParsedPage(
             *(document, text, links, kind, failure, canonical, noindex, nofollow, signature),
-            *(_digest(details)[:16], _digest(page.body) if is_comparable else None),
+            _digest(details.encode(errors="replace"))[:16],
+            _digest(page.body) if is_comparable else None,
         )
 
     def _read(self, page: Page, kind: str) -> tuple[Document, str | None]:

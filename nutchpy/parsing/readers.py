@@ -56,6 +56,10 @@ def _read(page: Page, kind: str, settings: Settings) -> Document:
     document = parse_html(page)
     if settings.parse.main_text:
         document.text = _main_text(page) or document.text
+    if settings.extract.rules:
+        from nutchpy.parsing.extract import extract_fields
+
+        extract_fields(page, settings.extract, document)
     return document
 
 

@@ -101,7 +101,7 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
                 *(url, parsed.failure, parsed.media_type, document.title, document.description),
                 *(parsed.canonical, document.language, parsed.noindex, parsed.nofollow),
                 *(parsed.signature, parsed.details_digest, parsed.body_digest),
-                *(document.headings, document.json_ld, parsed.links.outlinks),
+                *(document.headings, document.json_ld, document.fields, parsed.links.outlinks),
             )
         )
         texts.append((url, parsed.text))

@@ -1,5 +1,6 @@
 """check: one address by the crawl's own route, step by step. Nothing of the page is stored."""
 
+import json
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -92,6 +93,7 @@ def _with_page(
         canonical=page.canonical,
         noindex=page.noindex,
         text=page.text.decode(),
+        fields=json.loads(document.fields) if document.fields else None,
         links=list(dict.fromkeys(link[0] for link in page.links.outlinks)),
         queued=len(page.links.queued),
         dropped=add_counts(parser.resolver.dropped),

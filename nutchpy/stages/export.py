@@ -1,26 +1,38 @@
 """export: the newest version of each live, canonical, indexable page."""
 
+from contextlib import nullcontext
 from typing import IO
 
 import pyarrow as pa
 
-from nutchpy.exporting.formats import WRITERS
+from nutchpy.exporting.formats import WRITERS, output_file, write_file
 from nutchpy.exporting.pages import PAGES, exported_pages
 from nutchpy.reports import Counts, ExportReport, add_counts
-from nutchpy.storage.crawldb import EXPORTED, WHY_NOT_EXPORTED
+from nutchpy.storage.crawldb import EXPORTED, HAS_FILE, WHY_NOT_EXPORTED
 from nutchpy.storage.due import unfinished_segments
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.scope import file_types
 
+FORMATS = ("jsonl", "csv", "parquet", "warc", "files")
 
-def export(snapshot: Snapshot, out: IO[bytes], format: str) -> ExportReport:
+
+def export(snapshot: Snapshot, out: str | IO[bytes], format: str) -> ExportReport:
     pages = pa.RecordBatchReader.from_batches(PAGES, exported_pages(snapshot))
-    return _report(snapshot, WRITERS[format](pages, out), EXPORTED, {})
+    count = write_file(pages, format, out) if isinstance(out, str) else WRITERS[format](pages, out)
+    return _report(snapshot, count, EXPORTED, {})
+
+
+def export_warc(snapshot: Snapshot, out: str | IO[bytes]) -> ExportReport:
+    from nutchpy.exporting.warc import write_warc
+
+    is_compressed = isinstance(out, str) and out.lower().endswith(".gz")
+    with output_file(out) if isinstance(out, str) else nullcontext(out) as file:
+        return _report(snapshot, write_warc(snapshot, file, is_compressed), HAS_FILE, {})
 
 
 def export_files(snapshot: Snapshot, folder: str) -> ExportReport:
-    from nutchpy.exporting.files import HAS_FILE, save_files
+    from nutchpy.exporting.files import save_files
 
     types = file_types(snapshot.settings.scope.collect or snapshot.state.collected)
     counts = save_files(snapshot, folder, types)

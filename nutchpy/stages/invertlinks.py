@@ -7,12 +7,15 @@ import pyarrow.compute as pc
 
 from nutchpy import schemas
 from nutchpy.reports import InvertReport
-from nutchpy.storage.crawldb import SETTLING
-from nutchpy.storage.rewrite import rewrite
+from nutchpy.storage.crawldb import EXPORTED, SETTLING
+from nutchpy.storage.linkdb import urls_with_other_anchors
+from nutchpy.storage.parquet import write_parquet
+from nutchpy.storage.rewrite import rewrite, set_columns
 from nutchpy.storage.segment import Segment, in_batches, scan_segments
 from nutchpy.storage.sql import Sql
+from nutchpy.storage.store import Store, unique_name
 from nutchpy.storage.tables import CRAWLDB, LINKDB
-from nutchpy.storage.versions import Writer
+from nutchpy.storage.versions import SCRATCH, Writer
 
 
 def invertlinks(writer: Writer, segments: list[Segment]) -> InvertReport:
@@ -43,7 +46,15 @@ def _invert(writer: Writer, batch: list[Segment]) -> int:
                   SEMI JOIN sources USING (url, segment))
             ORDER BY ALL""")
         stale = {linkdb.files[index].name for (index,) in holders}
-        rewrite(writer, LINKDB, links, partial(_replace_links, sources), also=stale)
+        relinked: list[str] = []
+        merge = partial(_replace_links, sources)
+        if linkdb.rows:
+            merge = partial(_replace_noting_anchors, sources, writer.store, relinked)
+        rewrite(writer, LINKDB, links, merge, also=stale)
+        if writer.table(LINKDB).rows and not linkdb.rows:
+            writer.state.relinked_version = writer.next_version
+        if relinked:
+            _mark_relinked(writer, sql, sql.scan(relinked))
     for segment in batch:
         segment.state.inverted = segment.state.revision
     writer.commit()
@@ -80,6 +91,26 @@ def _find_sources(writer: Writer, sql: Sql, batch: list[Segment]) -> None:
         sql.run(f"""
             UPDATE sources SET segment = NULL FROM {crawldb} c
             WHERE c.url = sources.url AND content_segment IS NULL AND settled_at > newest_at""")
+
+
+def _mark_relinked(writer: Writer, sql: Sql, urls: str) -> None:
+    changes = sql.stream(f"""
+        SELECT url, {writer.next_version} AS relinked_version
+        FROM {writer.table(CRAWLDB).scan_near(sql, urls)} SEMI JOIN {urls} USING (url)
+        WHERE {EXPORTED} ORDER BY url""")
+    rewrite(writer, CRAWLDB, changes, set_columns)
+
+
+def _replace_noting_anchors(
+    sources: pa.Array, store: Store, relinked: list[str], old: pa.Table, links: pa.Table
+) -> pa.Table:
+    """Adds to `relinked` a file of the targets whose anchors an index must be sent again."""
+    new = _replace_links(sources, old, links)
+    if len(urls := urls_with_other_anchors(old, new)):
+        path = f"{SCRATCH}/{unique_name()}.parquet"
+        write_parquet(store, path, pa.table({"url": urls}))
+        relinked.append(path)
+    return new
 
 
 def _replace_links(sources: pa.Array, old: pa.Table, links: pa.Table) -> pa.Table:

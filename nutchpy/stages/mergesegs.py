@@ -3,10 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nutchpy.clock import micros
 from nutchpy.config.settings import MB
@@ -14,7 +12,7 @@ from nutchpy.errors import StageOrderError, StorageError
 from nutchpy.reports import ReclaimReport, add_counts
 from nutchpy.schemas import SEGMENT_PARTS
 from nutchpy.storage.parquet import parquet_writer, read_row_groups
-from nutchpy.storage.rewrite import is_among, rewrite
+from nutchpy.storage.rewrite import is_among, rewrite, set_columns
 from nutchpy.storage.segment import Manifest, Segment, SegmentFolder, in_batches, scan_segments
 from nutchpy.storage.state import SegmentState
 from nutchpy.storage.store import unique_name
@@ -131,8 +129,10 @@ def _merge_batch(writer: Writer, batch: list[Segment], live_pages: int) -> Segme
         for parts in _COPIED_TOGETHER:
             names = _copy(sources, target, parts)
             files |= {part: list(names) for part in parts}
-        moved = sql.stream("SELECT url FROM kept WHERE has_content ORDER BY url")
-        rewrite(writer, CRAWLDB, moved, partial(_point_to, target.name))
+        moved = sql.stream(f"""
+            SELECT url, '{target.name}' AS content_segment FROM kept WHERE has_content
+            ORDER BY url""")
+        rewrite(writer, CRAWLDB, moved, set_columns)
     state = SegmentState(
         target.save_manifest(Manifest(files)),
         "parsed",
@@ -151,12 +151,6 @@ def _merge_batch(writer: Writer, batch: list[Segment], live_pages: int) -> Segme
     writer.state.segments[target.name] = state
     writer.commit()
     return merged
-
-
-def _point_to(name: str, old: pa.Table, moved: pa.Table) -> pa.Table:
-    is_moved = is_among(old["url"], moved["url"].combine_chunks())
-    column = pc.if_else(is_moved, name, old["content_segment"])
-    return old.set_column(old.schema.get_field_index("content_segment"), "content_segment", column)
 
 
 def _copy(

@@ -85,6 +85,7 @@ class _Planner:
             settings.scope,
             settings.urls,
             settings.parse,
+            settings.extract,
         )
 
     def tasks(self, path: str) -> Iterator[ParseTask]:

@@ -11,6 +11,10 @@ SETTLING = "('fetched', 'redir_temp', 'redir_perm', 'gone', 'robots_denied')"
 INDEXABLE = "(content_segment IS NOT NULL AND parsed AND NOT noindex)"
 EXPORTED = f"({INDEXABLE} AND copy_of IS NULL AND duplicate_of IS NULL)"
 
+HAS_FILE = (
+    "(content_segment IS NOT NULL AND NOT noindex AND coalesce(copy_of, duplicate_of) IS NULL)"
+)
+
 WHY_NOT_EXPORTED = """CASE
     WHEN content_segment IS NULL THEN status
     WHEN noindex THEN 'noindex'

@@ -1,7 +1,7 @@
 """Operating-system locks, which die with their holder: one writer, any number of readers."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from filelock import FileLock, Timeout
 
@@ -11,13 +11,21 @@ from nutchpy.storage.store import Store, unique_name
 _LOCKS = "crawldb/locks"
 
 
+def writer_lock(store: Store) -> AbstractContextManager[None]:
+    return _exclusive(store, "writer", f"the crawl in {store.root}")
+
+
+def index_lock(store: Store, key: str, destination: str) -> AbstractContextManager[None]:
+    return _exclusive(store, f"index-{key}", destination)
+
+
 @contextmanager
-def writer_lock(store: Store) -> Iterator[None]:
+def _exclusive(store: Store, name: str, place: str) -> Iterator[None]:
     try:
-        held = _lock(store, "writer").acquire(timeout=0.2)  # a reader may be repairing the views
+        held = _lock(store, name).acquire(timeout=0.2)  # a reader may be repairing the views
     except Timeout:
         raise CrawlBusyError(
-            f"another nutchpy command is writing to the crawl in {store.root}. "
+            f"another nutchpy command is writing to {place}. "
             "Wait for it to finish, or stop it, then run this one again."
         ) from None
     with held:

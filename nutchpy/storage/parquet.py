@@ -18,7 +18,7 @@ _REPEATING = [
     *("sitemap", "changed_version", "share", "outlinks.list.element.tag", "headers.key_value.key"),
 ]
 _NEVER_FILTERED = {"body", "text", "title", "description", "anchor", "etag", "last_modified"}
-_NEVER_FILTERED |= {"signature", "details_digest", "body_digest"}
+_NEVER_FILTERED |= {"signature", "details_digest", "body_digest", "fields"}
 
 
 @contextmanager
@@ -41,6 +41,19 @@ def parquet_writer(store: Store, path: str, schema: pa.Schema) -> Iterator[pq.Pa
 def write_parquet(store: Store, path: str, table: pa.Table) -> None:
     with parquet_writer(store, path, table.schema) as writer:
         writer.write_table(table, ROW_GROUP_ROWS)
+
+
+def in_groups(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
+    """Small batches joined into tables of about `size` bytes."""
+    pending, pending_size = [], 0
+    for batch in batches:
+        pending.append(batch)
+        pending_size += batch.nbytes
+        if pending_size >= size:
+            yield pa.Table.from_batches(pending)
+            pending, pending_size = [], 0
+    if pending:
+        yield pa.Table.from_batches(pending)
 
 
 @contextmanager

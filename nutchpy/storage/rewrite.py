@@ -98,6 +98,16 @@ def replace_rows(kind: TableKind, old: pa.Table, rows: pa.Table) -> pa.Table | N
     return _take(pa.concat_tables([rows, old]), order)
 
 
+def set_columns(old: pa.Table, changes: pa.Table) -> pa.Table:
+    """A merge that gives rows of `old` the values in `changes`, all of whose `url`s it has."""
+    is_changed = is_among(old["url"], changes["url"].combine_chunks())
+    for name in changes.schema.names[1:]:
+        values = changes[name].cast(old[name].type).combine_chunks()
+        column = pc.replace_with_mask(old[name].combine_chunks(), is_changed, values)
+        old = old.set_column(old.schema.get_field_index(name), name, column)
+    return old
+
+
 def is_among(values: pa.ChunkedArray, sorted_keys: pa.Array) -> pa.Array:
     """As `is_in`, which would hash all the keys again with every call."""
     values = values.combine_chunks()

@@ -96,14 +96,18 @@ class Segment(SegmentFolder):
     def folder(self) -> SegmentFolder:
         return SegmentFolder(self.store, self.name, parent=self.parent)
 
-    def require(self, stage: Literal["fetched", "parsed"]) -> None:
+    def require(self, stage: Literal["fetched", "parsed", "updated"]) -> None:
         if self.state.stage == "generated":
             raise StageOrderError(
                 f"segment {self.name} is not fetched yet. Run: nutchpy fetch {self.location}"
             )
-        if stage == "parsed" and self.state.stage != stage:
+        if stage != "fetched" and self.state.stage != "parsed":
             raise StageOrderError(
                 f"segment {self.name} is not parsed yet. Run: nutchpy parse {self.location}"
+            )
+        if stage == "updated" and "updatedb" in self.state.waits_for():
+            raise StageOrderError(
+                f"the CrawlDB lacks segment {self.name}. Run: nutchpy updatedb {self.location}"
             )
 
     def files(self, part: str) -> list[str]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from nutchpy.config.settings import RunSettings
 from nutchpy.storage.store import Store, unique_name
-from nutchpy.urls.hosts import SITE_SQL
+from nutchpy.urls.hosts import HOST_SQL, SITE_SQL
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 BATCH_ROWS = 65_536
 
 _MACROS = f"""
+    CREATE MACRO host_of(url) AS {HOST_SQL};
     CREATE MACRO site(host) AS {SITE_SQL};
     CREATE MACRO moment(seconds) AS make_timestamptz(CAST(seconds * 1e6 AS BIGINT));
     CREATE MACRO later(start, seconds) AS

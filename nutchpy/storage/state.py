@@ -47,6 +47,8 @@ class State(Struct):
     cycles_done: int | None = None  # set only while a `crawl` is unfinished
     run_began: int = 0  # microseconds: the last `crawl`, or the last `generate` on its own
     pruned_until: int = 0  # the latest fetch of any segment that was removed
+    relinked_version: int = 0  # as the CrawlDB's column, but for every page at once
+    ranked_pages: int = 0  # in the graph of the last linkrank
     has_duplicates: bool = False
     collected: list[str] = field(default_factory=list)  # the file types that crawls asked for
 

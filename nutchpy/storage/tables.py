@@ -1,17 +1,19 @@
 """The databases: bounded Parquet files that cover consecutive ranges of one sorted key."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from nutchpy import schemas
 from nutchpy.storage.parquet import write_parquet
-from nutchpy.storage.sql import Sql
+from nutchpy.storage.sql import Sql, literal
 from nutchpy.storage.state import TableFile
 from nutchpy.storage.store import Store, unique_name
 
 Key = tuple[str, ...]
+_RANGE_FILES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,16 +62,36 @@ class Table:
                 paths.append(self.path(file))
         return paths
 
+    def ranges(self, sql: Sql, near: str | None = None) -> Iterator[str]:
+        """FROM clauses over a few files at a time, which never part the rows of one `url`.
+
+        With `near`, only those in which the `url`s of that relation would lie.
+        """
+        starts = sorted({"", *(file.first[0] for file in self.files[_RANGE_FILES::_RANGE_FILES])})
+        wanted = _ranges_holding(sql, near, starts) if near else range(len(starts))
+        for index in wanted:
+            start, end = starts[index], starts[index + 1] if index + 1 < len(starts) else None
+            paths = [
+                self.path(file)
+                for file in self.files
+                if not file.rows or (file.last[0] >= start and (not end or file.first[0] < end))
+            ]
+            below = f"AND url < {literal(end)}" if end else ""
+            yield f"(FROM {sql.scan(paths)} WHERE url >= {literal(start)} {below})"
+
     def scan_near(self, sql: Sql, urls: str) -> str:
         """A FROM clause over just the files in which the `url`s of a relation would lie."""
-        if len(self.files) == 1:
-            return self.scan(sql)
         starts = ["", *(file.first[0] for file in self.files[1:])]
-        sql.bind("file_starts", pa.table({"start": starts, "path": self.paths}))
-        found = sql.rows(
-            f"SELECT DISTINCT path FROM {urls} u ASOF JOIN file_starts ON u.url >= start"
-        )
-        return sql.scan([path for (path,) in found] or self.paths[:1])
+        found = _ranges_holding(sql, urls, starts) or [0]
+        return sql.scan(self.path(self.files[index]) for index in found)
+
+
+def _ranges_holding(sql: Sql, urls: str, starts: list[str]) -> list[int]:
+    if len(starts) == 1:
+        return [0]
+    sql.bind("starts", pa.table({"start": starts, "number": pa.arange(0, len(starts))}))
+    found = sql.rows(f"SELECT DISTINCT number FROM {urls} u ASOF JOIN starts ON u.url >= start")
+    return sorted(number for (number,) in found)
 
 
 def write_table_file(store: Store, kind: TableKind, rows: pa.Table) -> TableFile:

@@ -7,7 +7,8 @@ from typing import Any
 
 BUCKETS = 1024
 
-# `site_of` for whole tables. A test holds the two to the same answers.
+# `host_of` and `site_of` for whole tables. A test holds each pair to the same answers.
+HOST_SQL = r"regexp_extract(url, '^https?://(\[[^\]]*\]|[^/:]*?)\.?[:/]', 1)"
 SITE_SQL = "CASE WHEN starts_with(host, 'www.') THEN substr(host, 5) ELSE host END"
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")

@@ -1,0 +1,58 @@
+"""The methods that rank, index and search."""
+
+from contextlib import closing
+
+import pyarrow as pa
+
+from nutchpy import reports
+from nutchpy.api.base import CrawlBase, OneOrMany, listed
+from nutchpy.errors import UsageError
+from nutchpy.extras import require_extra
+from nutchpy.runner import Runner
+
+
+class IndexMethods(CrawlBase):
+    def documents(self, since: int = 0) -> pa.RecordBatchReader:
+        """`pages` with `deleted` and `version`: what changed after the highest `version` seen."""
+        from nutchpy.exporting.pages import DOCUMENTS, documents
+
+        return self._stream(DOCUMENTS, lambda snapshot: documents(snapshot, int(since)))
+
+    def index(
+        self, segments: OneOrMany | None = None, *, to: str | None = None, full: bool = False
+    ) -> reports.IndexReport:
+        """Send a destination, by default the embedded index, what it lacks."""
+        from nutchpy.stages.index import index
+
+        if full and segments:
+            raise UsageError("--full rebuilds from the whole crawl. Name no segments with it.")
+        settings = self._settings_with({"index.to": to})
+        self._progress.start("index", None)
+        with (
+            self._reading(settings) as snapshot,
+            closing(Runner(settings.run.worker_count, self._progress)) as runner,
+        ):
+            chosen = [snapshot.segment(item) for item in listed(segments or ())]
+            return index(snapshot, runner, chosen, full)
+
+    def search(self, query: str, *, limit: int = 10, page: int = 1) -> reports.SearchReport:
+        """Ask the embedded index. A query has words, "phrases", site:HOST and lang:CODE."""
+        from nutchpy.stages.search import search
+
+        return search(self._store.location("index"), query, limit, page)
+
+    def linkrank(self, *, damping: float = 0.85) -> reports.LinkRankReport:
+        """PageRank over the LinkDB, written to the CrawlDB's `link_rank`."""
+        require_extra("linkrank", "scipy", "linkrank")
+        from nutchpy.stages.linkrank import linkrank
+
+        if not 0 < damping <= 0.99:
+            raise UsageError("--damping must be above 0, and at most 0.99.")
+        with self._writing(stage="linkrank") as (writer, _):
+            return linkrank(writer, damping)
+
+    def graph(self, level: str = "page") -> pa.RecordBatchReader:
+        """The edges between pages or hosts: `source`, `target` and `weight`."""
+        from nutchpy.stages.graph import EDGES, graph
+
+        return self._stream(EDGES, lambda snapshot: graph(snapshot, level))

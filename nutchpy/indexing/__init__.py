@@ -1,0 +1,1 @@
+"""Keeping search indexes and databases level with a crawl."""

@@ -1,0 +1,69 @@
+"""What a place that takes documents must offer."""
+
+import hashlib
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol
+
+from nutchpy.errors import NutchpyError
+
+# The columns of `Crawl.pages`, with `fields` decoded, and `indexed_at`.
+Document = dict[str, Any]
+
+_MAX_ID_BYTES = 512  # OpenSearch's and Elasticsearch's limit
+
+
+class Refusal(NamedTuple):
+    """Of one document. A passing one is sent again after a pause."""
+
+    reason: str
+    message: str
+    is_passing: bool = False
+
+
+Refusals = dict[str, Refusal]  # by URL
+
+
+class DestinationError(NutchpyError):
+    """A destination cannot be used as it is."""
+
+
+class UnavailableError(DestinationError):
+    """It is throttling or away, and may be asked again."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class BatchRefusedError(DestinationError):
+    """It refuses a whole batch, for its size (`too_large`) or for some document in it."""
+
+    def __init__(self, reason: str, message: str = "") -> None:
+        super().__init__(reason, message)
+        self.refusal = Refusal(reason, message)
+
+
+class Destination(Protocol):
+    """Made as `Kind(address, settings)`, once in each process. Any call may be repeated."""
+
+    def prepare(self) -> bool:
+        """Create what is missing. Returns whether it holds any documents."""
+
+    def add(self, documents: list[Document]) -> Refusals:
+        """Add or replace by `url`. A server has them safe when this returns."""
+
+    def delete(self, urls: list[str]) -> Refusals:
+        """It may never have had some of them."""
+
+    def delete_older(self, hosts: list[str], moment: datetime) -> None:
+        """Remove the documents of these hosts whose `indexed_at` is before `moment`."""
+
+    def commit(self) -> None:
+        """Let searches see all that was sent."""
+
+    def close(self) -> None: ...
+
+
+def document_id(url: str) -> str:
+    """The URL, which is ASCII, or its SHA-256 where that is too long."""
+    return url if len(url) <= _MAX_ID_BYTES else hashlib.sha256(url.encode()).hexdigest()

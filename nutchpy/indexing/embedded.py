@@ -1,0 +1,158 @@
+"""The Tantivy index in a crawl's own folder."""
+
+import hashlib
+import math
+import os
+import shutil
+from datetime import datetime
+from functools import cached_property
+from urllib.parse import unquote
+
+import tantivy
+
+from nutchpy.config.settings import MB, Settings
+from nutchpy.errors import StorageError, UsageError
+from nutchpy.indexing.destination import DestinationError, Document, Refusals
+from nutchpy.words import searchable
+
+# Marks the folder as ours to empty. Another layout gets another name, and is then rebuilt.
+_MARK = "nutchpy-layout-1"
+_HEAP = 256 * MB
+
+
+def _analyzer(*filters: tantivy.Filter) -> tantivy.TextAnalyzer:
+    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
+    for item in filters:
+        builder = builder.filter(item)
+    return builder.build()
+
+
+ACCENTED = _analyzer(tantivy.Filter.lowercase())
+PLAIN = _analyzer(tantivy.Filter.lowercase(), tantivy.Filter.ascii_fold())
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    for name in ("title", "text", "summary", "anchors", "address"):
+        builder.add_text_field(name, stored=name in ("title", "text"), tokenizer_name="plain")
+    builder.add_text_field("accented_title", tokenizer_name="accented")
+    for name in ("url", "place", "site", "language", "whole_title"):
+        builder.add_text_field(name, name == "url", tokenizer_name="raw", index_option="basic")
+    return builder.add_float_field("weight", fast=True).build()
+
+
+SCHEMA = _schema()
+
+
+def open_index(folder: str) -> tantivy.Index:
+    if not is_index(folder):
+        raise UsageError(f"there is no search index in {folder}. Build it with: nutchpy index")
+    try:
+        index = tantivy.Index.open(folder)
+    except ValueError as error:
+        raise damaged(folder, error) from None
+    index.register_tokenizer("plain", PLAIN)
+    index.register_tokenizer("accented", ACCENTED)
+    index.config_reader("manual")
+    return index
+
+
+def is_index(folder: str) -> bool:
+    return all(os.path.exists(os.path.join(folder, name)) for name in (_MARK, "meta.json"))
+
+
+def damaged(folder: str, error: BaseException) -> StorageError:
+    return StorageError(f"the index in {folder} is damaged ({error}). Run: nutchpy index --full")
+
+
+def empty_folder(folder: str) -> None:
+    os.makedirs(folder, exist_ok=True)
+    names = os.listdir(folder)
+    if names and not any(name.startswith(_MARK[:-1]) for name in names):
+        raise UsageError(f"{folder} holds files that are not nutchpy's. Move them elsewhere.")
+    for name in sorted(names, key=lambda name: (name != "meta.json", name.startswith(_MARK[:-1]))):
+        path = os.path.join(folder, name)
+        (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
+
+
+def title_key(text: str) -> str:
+    """The same for titles that differ only in case, accents and punctuation."""
+    return hashlib.md5(" ".join(PLAIN.analyze(text)).encode(), usedforsecurity=False).hexdigest()
+
+
+def place_of(address: str) -> str:
+    """What `site:` compares: an address without its scheme and `www.`."""
+    return address.partition("://")[2].removeprefix("www.")
+
+
+class Embedded:
+    def __init__(self, folder: str, settings: Settings, ranked_pages: int) -> None:
+        self._folder = folder
+        self._threads = min(settings.run.worker_count, 8)
+        self._ranked_pages = ranked_pages
+
+    def prepare(self) -> bool:
+        if not is_index(self._folder):
+            empty_folder(self._folder)
+            open(os.path.join(self._folder, _MARK), "w").close()
+            tantivy.Index(SCHEMA, self._folder)
+        return open_index(self._folder).searcher().num_docs > 0
+
+    def add(self, documents: list[Document]) -> Refusals:
+        for page in documents:
+            self._writer.delete_documents_by_term("url", page["url"])
+            self._call("add_document", self._document(page))
+        return {}
+
+    def delete(self, urls: list[str]) -> Refusals:
+        for url in urls:
+            self._writer.delete_documents_by_term("url", url)
+        return {}
+
+    def delete_older(self, hosts: list[str], moment: datetime) -> None:
+        """A rebuild begins with an empty folder."""
+
+    def commit(self) -> None:
+        if "_writer" in vars(self):
+            self._call("commit")
+
+    def close(self) -> None:
+        if "_writer" in vars(self):
+            self._writer.wait_merging_threads()
+            del self._writer
+
+    @cached_property
+    def _writer(self) -> tantivy.IndexWriter:
+        return open_index(self._folder).writer(_HEAP, self._threads)
+
+    def _call(self, method: str, *arguments: object) -> None:
+        try:
+            getattr(self._writer, method)(*arguments)
+        except ValueError as error:
+            del self._writer
+            raise DestinationError(f"it cannot be written ({error}). Check the disk") from None
+
+    def _document(self, page: Document) -> tantivy.Document:
+        title, place = searchable(page["title"] or ""), place_of(page["url"])
+        labels, language = page["host"].split("."), (page["language"] or "").lower()
+        rank = page["link_rank"] * self._ranked_pages if page["link_rank"] else page["score"]
+        texts = {
+            "url": [page["url"]],
+            "title": [title],
+            "accented_title": [title],
+            "whole_title": [title_key(title)],
+            "text": [searchable(page["text"])],
+            "summary": [searchable(page["description"] or "")],
+            "anchors": map(searchable, page["anchors"] or []),
+            "address": [searchable(unquote(place))],
+            "place": [place],
+            "site": [".".join(labels[start:]) for start in range(len(labels))],
+            "language": {language, language.partition("-")[0]},
+        }
+        document = tantivy.Document()
+        for name, values in texts.items():
+            for value in values:
+                document.add_text(name, value)
+        # Tantivy multiplies by log2(2 + weight): 1 for an unknown page, 1.4 at a rank of 100.
+        document.add_float("weight", math.log1p(max(rank, 0)) / 7)
+        return document

@@ -1,0 +1,85 @@
+"""What a destination has of a crawl.
+
+It has every change up to the version `synced`, but for the `owed` URLs, and besides those the
+receipts in `sent/`. A run that ends folds its receipts into `synced`; a killed one leaves them.
+"""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import msgspec
+import pyarrow as pa
+
+from nutchpy import schemas
+from nutchpy.indexing.destination import Refusals
+from nutchpy.storage.parquet import write_parquet
+from nutchpy.storage.sql import Sql
+from nutchpy.storage.store import Store, unique_name
+
+LEDGERS = "crawldb/destinations"
+
+_RECEIPT = pa.schema({"url": schemas.TEXT, "version": pa.int64()})
+_OWED = pa.schema({"url": schemas.TEXT, "reason": schemas.TEXT, "message": schemas.TEXT})
+
+
+class Standing(msgspec.Struct):
+    destination: str
+    synced: int = 0
+    owed: list[str] = []
+    rebuild_began: float | None = None  # set until a `--full` run has ended
+
+
+@dataclass(frozen=True, slots=True)
+class Ledger:
+    store: Store
+    destination: str
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(self.destination.encode()).hexdigest()[:16]
+
+    def path(self, *parts: str) -> str:
+        return "/".join((LEDGERS, self.key, *parts))
+
+    def read(self) -> Standing | None:
+        """None if there is none that can be trusted, which costs only sending everything."""
+        try:
+            standing = msgspec.json.decode(
+                self.store.read(self.path("standing.json")), type=Standing
+            )
+        except (FileNotFoundError, msgspec.DecodeError):
+            return None
+        return standing if all(map(self.store.exists, standing.owed)) else None
+
+    def write(self, standing: Standing) -> None:
+        """Receipts go first: without them a page is at worst sent twice."""
+        self.store.remove(self.path("sent"))
+        self.store.write(self.path("standing.json"), msgspec.json.encode(standing))
+        for path in set(self._files("owed")) - set(standing.owed):
+            self.store.remove(path)
+
+    def unsent(self, sql: Sql, standing: Standing, rows: str) -> str:
+        """A FROM clause for those of the `versioned_rows` that the destination lacks."""
+        owed = f"OR url IN (SELECT url FROM {sql.scan(standing.owed)})" if standing.owed else ""
+        rows = f"(FROM {rows} WHERE version > {standing.synced} {owed})"
+        if receipts := self._files("sent"):
+            same = "s.url = r.url AND s.version >= r.version"
+            return f"(FROM {rows} r ANTI JOIN {sql.scan(receipts)} s ON {same})"
+        return rows
+
+    def note_sent(self, urls: Collection[str], version: int) -> None:
+        self._add("sent", schemas.to_table([(url, version) for url in urls], _RECEIPT))
+
+    def note_refused(self, refusals: Refusals) -> str:
+        rows = [(url, refusal.reason, refusal.message) for url, refusal in refusals.items()]
+        return self._add("owed", schemas.to_table(rows, _OWED))
+
+    def _add(self, folder: str, rows: pa.Table) -> str:
+        path = self.path(folder, f"{unique_name()}.parquet")
+        write_parquet(self.store, path, rows)
+        return path
+
+    def _files(self, folder: str) -> list[str]:
+        names = self.store.names(self.path(folder))
+        return [self.path(folder, name) for name in names if name.endswith(".parquet")]

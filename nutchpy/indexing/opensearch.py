@@ -1,0 +1,84 @@
+"""OpenSearch and Elasticsearch, whose bulk protocol is the same."""
+
+from datetime import datetime
+
+import msgspec
+
+from nutchpy.config.settings import Settings
+from nutchpy.indexing.destination import (
+    DestinationError,
+    Document,
+    Refusal,
+    Refusals,
+    UnavailableError,
+    document_id,
+)
+from nutchpy.indexing.server import PASSING_STATUSES, Server
+
+_TYPES = {
+    "text": "title text description anchors headings",
+    "date": "fetched_at indexed_at",
+    "double": "score link_rank",
+    "integer": "depth",
+    "object": "metadata fields",
+}
+_MAPPINGS = {
+    # Or one value that looks like a date would have all later pages refused for theirs.
+    "date_detection": False,
+    "properties": {name: {"type": kind} for kind, names in _TYPES.items() for name in names.split()}
+    | {
+        name: {"type": "keyword", "ignore_above": 8191}  # Lucene's terms end at 32,766 bytes
+        for name in ("url", "host", "language", "content_type", "digest")
+    }
+    | {"json_ld": {"type": "text", "index": False}},
+}
+
+
+class OpenSearch:
+    def __init__(self, address: str, settings: Settings) -> None:
+        kind = address.partition(":")[0].partition("+")[0]
+        self._server = Server(address, settings, f"{kind}+http://host:9200/name")
+
+    def prepare(self) -> bool:
+        if self._server.ask("POST", "/_refresh", allowed=[404]) is None:
+            self._server.ask("PUT", body={"mappings": _MAPPINGS})
+        return bool(self._server.ask("GET", "/_count").get("count"))
+
+    def add(self, documents: list[Document]) -> Refusals:
+        lines = [
+            line
+            for page in documents
+            for line in ({"index": {"_id": document_id(page["url"])}}, page)
+        ]
+        return self._bulk([page["url"] for page in documents], lines)
+
+    def delete(self, urls: list[str]) -> Refusals:
+        return self._bulk(urls, [{"delete": {"_id": document_id(url)}} for url in urls])
+
+    def delete_older(self, hosts: list[str], moment: datetime) -> None:
+        newer = {"range": {"indexed_at": {"gte": moment}}}
+        query = {"bool": {"filter": {"terms": {"host": hosts}}, "must_not": newer}}
+        answer = self._server.ask("POST", "/_delete_by_query", {"query": query})
+        if answer.get("failures") or answer.get("timed_out"):
+            raise UnavailableError("it did not delete all outdated documents")
+
+    def commit(self) -> None:
+        self._server.ask("POST", "/_refresh")
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _bulk(self, urls: list[str], lines: list[Document]) -> Refusals:
+        answer = self._server.ask("POST", "/_bulk", msgspec.json.Encoder().encode_lines(lines))
+        if len(items := answer.get("items", [])) != len(urls):
+            raise DestinationError("its answer does not list every document. Check the address")
+        refusals = {}
+        for url, item in zip(urls, items, strict=True):
+            (result,) = item.values()
+            if error := result.get("error"):  # deleting what is not there gives 404, but no error
+                status, message = result["status"], str(error.get("reason"))
+                if status in (401, 403, 404):  # about the index, not the document
+                    raise DestinationError(f"it answered {status}: {message}. Check the index")
+                is_passing = status in PASSING_STATUSES or status == 409
+                refusals[url] = Refusal(error.get("type", "error"), message, is_passing)
+        return refusals

@@ -1,0 +1,119 @@
+"""From what a person types to a Tantivy query. Nothing is a syntax error."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from tantivy import FieldType, Occur, Query
+
+from nutchpy.indexing.embedded import ACCENTED, PLAIN, SCHEMA, place_of, title_key
+from nutchpy.urls.hosts import host_of, site_of
+from nutchpy.urls.normalize import RejectedUrlError, request_form
+from nutchpy.words import is_unspaced, searchable
+
+MAX_QUERY = 1000
+
+_PARTS = re.compile(
+    r"""(?P<filter>site|lang):["“”]?(?P<value>[^\s"“”]+)["“”]?
+      | ["“”„](?P<phrase>[^"“”]*)["“”]?
+      | (?P<word>[^\s"“”„，。、；：！？]+)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_BOOSTS = {"title": 3.0, "anchors": 1.5, "summary": 1.0, "text": 1.0, "address": 0.5}
+_WHOLE_TITLE_BOOST = 10.0
+
+
+@dataclass
+class Wanted:
+    """Every term must occur. A term of several tokens is a phrase."""
+
+    terms: list[str] = field(default_factory=list)
+    quoted: set[str] = field(default_factory=set)
+    filters: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def can_loosen(self) -> bool:
+        return any(map(self._is_sentence, self.terms))
+
+    def query(self, loose: bool) -> Query:
+        """`loose` lets a long run of Chinese or Japanese match with half of its pairs."""
+        clauses = [
+            (Occur.Must, _by_pairs(term) if loose and self._is_sentence(term) else _anywhere(term))
+            for term in self.terms
+        ]
+        for name, values in self.filters.items():
+            any_of = _any(
+                [_site(value) if name == "site" else _language(value) for value in values]
+            )
+            clauses.append((Occur.Must, Query.const_score_query(any_of, float(not self.terms))))
+        if self.terms:
+            clauses += [(Occur.Should, query) for query in self._preferences()]
+        return Query.boolean_query(clauses) if clauses else Query.empty_query()
+
+    def _is_sentence(self, term: str) -> bool:
+        return term not in self.quoted and is_unspaced(term) and len(PLAIN.analyze(term)) > 3
+
+    def _preferences(self) -> list[Query]:
+        """The whole title, and a title with the very accents that were typed."""
+        whole = Query.term_query(SCHEMA, "whole_title", title_key(" ".join(self.terms)), "basic")
+        accented = [
+            _phrase("accented_title", tokens)
+            for term in self.terms
+            if (tokens := ACCENTED.analyze(term)) != PLAIN.analyze(term)
+        ]
+        return [Query.boost_query(whole, _WHOLE_TITLE_BOOST), *accented]
+
+
+def read_query(text: str) -> Wanted:
+    wanted = Wanted()
+    for part in _PARTS.finditer(text[:MAX_QUERY].encode(errors="replace").decode()):
+        if part["filter"]:
+            wanted.filters.setdefault(part["filter"].lower(), []).append(part["value"])
+        elif PLAIN.analyze(term := searchable(part["phrase"] or part["word"] or "")):
+            wanted.terms.append(term)
+            if part["phrase"]:
+                wanted.quoted.add(term)
+    return wanted
+
+
+def _anywhere(term: str) -> Query:
+    return _in_any_field(PLAIN.analyze(term))
+
+
+def _by_pairs(term: str) -> Query:
+    pairs = [(Occur.Should, _in_any_field(list(pair))) for pair in pairwise(PLAIN.analyze(term))]
+    return Query.boolean_query(pairs, (len(pairs) + 1) // 2)
+
+
+def _in_any_field(tokens: list[str]) -> Query:
+    return _any(
+        [Query.boost_query(_phrase(name, tokens), boost) for name, boost in _BOOSTS.items()]
+    )
+
+
+def _phrase(name: str, tokens: list[str]) -> Query:
+    if len(tokens) == 1:
+        return Query.term_query(SCHEMA, name, tokens[0], "freq")
+    return Query.phrase_query(SCHEMA, name, list(tokens))
+
+
+def _any(queries: list[Query]) -> Query:
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def _site(value: str) -> Query:
+    """A host with its subdomains, or with a port or a path, the addresses that begin so."""
+    try:
+        url = request_form(value if "://" in value else f"http://{value.lstrip('*.')}")
+    except RejectedUrlError:
+        return Query.empty_query()
+    site, place = site_of(host_of(url)), place_of(url)
+    if place == f"{site}/":
+        return Query.term_query(SCHEMA, "site", site, "basic")
+    return Query.range_query(
+        SCHEMA, "place", FieldType.Text, place, f"{place}\x7f", use_inverted_index=True
+    )
+
+
+def _language(value: str) -> Query:
+    return Query.term_query(SCHEMA, "language", value.lower().replace("_", "-"), "basic")

@@ -1,0 +1,82 @@
+"""Solr, through its JSON update handler and its Schema API."""
+
+import re
+from datetime import datetime
+
+from nutchpy.config.settings import Settings
+from nutchpy.exporting.formats import as_text
+from nutchpy.indexing.destination import BatchRefusedError, Document, Refusals, document_id
+from nutchpy.indexing.server import Server
+
+# The types are those of the _default configset, which would guess wrongly from the first page.
+_TYPES = {
+    "string": "url host language content_type digest",
+    "text_general": "title text description anchors headings json_ld metadata_* field_*",
+    "pdate": "fetched_at indexed_at",
+    "pdouble": "boost link_rank",
+    "pint": "depth",
+}
+_LISTS = {"anchors", "headings", "json_ld", "field_*"}
+_JSON = {"wt": "json"}
+
+
+class Solr:
+    def __init__(self, address: str, settings: Settings) -> None:
+        self._server = Server(address, settings, "solr+http://host:8983/solr/core")
+
+    def prepare(self) -> bool:
+        schema = self._server.ask("GET", "/schema", query=_JSON).get("schema", {})
+        present = {
+            item["name"] for kind in ("fields", "dynamicFields") for item in schema.get(kind, [])
+        }
+        commands: dict[str, list[object]] = {}
+        for kind, names in _TYPES.items():
+            for name in (name for name in names.split() if name not in present):
+                commands.setdefault("add-dynamic-field" if "*" in name else "add-field", []).append(
+                    {"name": name, "type": kind, "stored": True, "multiValued": name in _LISTS}
+                )
+        if commands:
+            self._server.ask("POST", "/schema", commands, query=_JSON)
+        self.commit()
+        found = self._server.ask("GET", "/select", query=_JSON | {"q": "*:*", "rows": "0"})
+        return bool(found.get("response", {}).get("numFound"))
+
+    def add(self, documents: list[Document]) -> Refusals:
+        return self._update([_flat(page) for page in documents])
+
+    def delete(self, urls: list[str]) -> Refusals:
+        return self._update({"delete": [document_id(url) for url in urls]})
+
+    def delete_older(self, hosts: list[str], moment: datetime) -> None:
+        names = " OR ".join('"' + re.sub(r'["\\]', r"\\\g<0>", host) + '"' for host in hosts)
+        query = f'+host:({names}) -indexed_at:["{as_text(moment)}" TO *]'
+        self._update({"delete": {"query": query}})
+
+    def commit(self) -> None:
+        self._update({"commit": {}})
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _update(self, body: object) -> Refusals:
+        """One bad document fails the request, unless the core's update chain is a tolerant one."""
+        answer = self._server.ask("POST", "/update", body, query=_JSON)
+        if errors := answer.get("responseHeader", {}).get("errors"):
+            raise BatchRefusedError("bad_request", str(errors[0].get("message")))
+        return {}
+
+
+def _flat(page: Document) -> Document:
+    """Solr would read an object as an atomic update, and keeps the name `score` for itself."""
+    flat: Document = {"id": document_id(page["url"])} | page
+    flat["boost"] = flat.pop("score")
+    for prefix, values in (("metadata", flat.pop("metadata")), ("field", flat.pop("fields"))):
+        for name, value in (values or {}).items():
+            if value is not None:
+                texts = list(map(as_text, value)) if isinstance(value, list) else as_text(value)
+                flat[f"{prefix}_{re.sub(r'[^A-Za-z0-9_]', _escaped, name)}"] = texts
+    return {name: value for name, value in flat.items() if value not in (None, [])}
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return "_" if match[0].isascii() else f"u{ord(match[0]):04x}"

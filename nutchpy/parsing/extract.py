@@ -1,0 +1,91 @@
+"""The named fields that `extract.rules` pick from an HTML page."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from lxml import etree
+
+from nutchpy.config.selectors import Field, compile_fields
+from nutchpy.config.settings import MB, ExtractSettings
+from nutchpy.parsing.document import Document, Page, squeeze
+from nutchpy.parsing.html import WORD_BREAKS
+from nutchpy.parsing.markup import parse_markup
+from nutchpy.urls.normalize import RejectedUrlError, resolve
+
+_MAX_CHARACTERS = 8 * MB  # of one field
+_ADDRESSES = {"href", "src", "action", "poster", "data-src"}
+_UNSEEN = {"script", "style", "template"}
+
+
+def extract_fields(page: Page, settings: ExtractSettings, document: Document) -> None:
+    """Of rules that name the same field, the first that matches the URL counts."""
+    fields: dict[str, Field] = {}
+    for rule in settings.rules:
+        for field in compile_fields(rule.fields) if re.search(rule.url, page.url) else ():
+            fields.setdefault(field.name, field)
+    if not fields:
+        return
+    # Lexbor builds the tree that a browser would, and lxml is what speaks XPath.
+    markup = parse_markup(page.body, page.content_type, page.url).tree.html or "<html>"
+    root = etree.fromstring(markup.encode(), etree.HTMLParser(encoding="utf-8", huge_tree=True))
+    values: dict[str, object] = dict.fromkeys(fields)
+    for name, field in fields.items():
+        try:
+            values[name] = _Picker(document.base_url).value(field, root)
+        except (etree.XPathError, OverflowError):
+            document.failed_fields += 1
+    document.fields = msgspec.json.encode(values).decode()
+
+
+class _Picker:
+    def __init__(self, base_url: str) -> None:
+        self._base_url = base_url
+        self._room = _MAX_CHARACTERS
+
+    def value(self, field: Field, element: Any) -> object:
+        found = field.select(element)
+        matches = found if isinstance(found, list) else [found]
+        values = (value for item in matches if (value := self._of_match(field, item)) is not None)
+        return list(values) if field.many else next(values, None)
+
+    def _of_match(self, field: Field, match: Any) -> object:
+        if isinstance(match, float | bool):  # as from count()
+            return int(match) if isinstance(match, float) and match.is_integer() else match
+        if not etree.iselement(match):
+            return self._tidy(str(match), getattr(match, "attrname", None)) or None
+        if field.fields:
+            self._spend(100)
+            return {inner.name: self.value(inner, match) for inner in field.fields}
+        text = match.get(field.attribute) if field.attribute else _text_of(match)
+        return None if text is None else self._tidy(text, field.attribute)
+
+    def _tidy(self, text: str, attribute: str | None) -> str:
+        self._spend(len(text) + 1)
+        if attribute in _ADDRESSES:
+            with suppress(RejectedUrlError):
+                return resolve(text, self._base_url)
+        return squeeze(text)
+
+    def _spend(self, characters: int) -> None:
+        self._room -= characters
+        if self._room < 0:
+            raise OverflowError
+
+
+def _text_of(element: Any) -> str:
+    """As a reader sees it: words part between blocks, and not at inline tags."""
+    if not len(element):
+        return element.text or ""
+    pieces = []
+    walk = etree.iterwalk(element, events=("start", "end", "comment"))
+    for event, node in walk:
+        pieces.append(" " * (node.tag in WORD_BREAKS))
+        if event != "start":
+            pieces.append("" if node is element else node.tail or "")
+        elif node.tag in _UNSEEN and node is not element:
+            walk.skip_subtree()
+        else:
+            pieces.append(node.text or "")
+    return "".join(pieces)

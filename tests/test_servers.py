@@ -1,0 +1,108 @@
+"""Indexing to real OpenSearch and MongoDB servers."""
+
+import pytest
+
+from tests import servers
+from tests.site import html, reply
+from tests.support import cycle, pages, wait_until
+
+PRICE = [{"fields": {"price": ".price"}}]
+
+
+@pytest.fixture(scope="module", params=["OpenSearch", "MongoDb"])
+def daemon(request):
+    started = getattr(servers, request.param)()
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def server(daemon):
+    return daemon.start()
+
+
+def texts(server, name, site):
+    found = server.documents(name)
+    assert len(found) == len({page["url"] for page in found})
+    return {page["url"].removeprefix(site.url): page["text"] for page in found}
+
+
+def exported_texts(crawl, site):
+    return {path: page["text"] for path, page in pages(crawl, site).items()}
+
+
+def test_add_change_delete(server, site, crawl, cli):
+    long_path = "/" + "x" * 3000
+    site.serve("/", html("/a", "/b", "/down", long_path, "/huge"))
+    site.serve("/a", html(text="one"), html(text="two"))
+    site.serve("/b", html(), reply(status=410))
+    site.serve("/down", html(), reply(status=500))
+    site.serve(long_path, html(), reply(status=404))
+    site.serve("/huge", html(text="größer " * 3_000_000))
+    crawl.crawl(site.url)
+    to = server.address("changes")
+
+    first = cli.json("index", "--to", to)
+    assert (first["indexed"], first["cut"]) == (6, 1)
+    assert texts(server, "changes", site).keys() == pages(crawl, site).keys()
+    (page,) = [page for page in server.documents("changes") if page["url"].endswith("/a")]
+    assert (page["text"], page["anchors"], page["host"]) == ("one", ["to /a"], site.host)
+    assert crawl.index(to=to).indexed == 0
+
+    cycle(crawl, add_days=31)
+    second = crawl.index(to=to)
+    assert (second.indexed, second.deleted) == (1, 2)
+    found = texts(server, "changes", site)
+    assert (sorted(found), found["/a"]) == (["/", "/a", "/down", "/huge"], "two")
+
+    server.drop("changes")
+    assert crawl.index(to=to).indexed == 4
+
+
+def test_full_removes_strays_but_spares_other_sites(server, site, crawl):
+    site.serve("/", html())
+    crawl.crawl(site.url, to=server.address("full"))
+    server.put("full", {"url": f"{site.url}/stray", "host": site.host, "text": ""})
+    server.put("full", {"url": "http://other.test/", "host": "other.test", "text": ""})
+
+    assert crawl.index(to=server.address("full"), full=True).indexed == 1
+    assert sorted(texts(server, "full", site)) == ["/", "http://other.test/"]
+
+
+def test_a_refused_page_stays_owed(server, site, open_crawl):
+    site.serve("/", html("/bad", text="<b class=price>12</b>"))
+    site.serve("/bad", html(text="<b class=price>ask us</b>"))
+    crawl = open_crawl(extract__rules=PRICE)
+    crawl.crawl(site.url)
+    server.demand_numeric_prices("owed")
+    server.put("owed", {"url": "kept", "text": ""})
+    to = server.address("owed")
+
+    for indexed in (1, 0):
+        report = crawl.index(to=to)
+        assert (report.indexed, sum(report.refused.values())) == (indexed, 1)
+        assert f"{site.url}/bad was refused" in report.notes[0]
+
+    server.drop("owed")
+    server.put("owed", {"url": "kept", "text": ""})
+    assert crawl.index(to=to).indexed == 1
+    assert sorted(texts(server, "owed", site)) == ["/bad", "kept"]
+    assert crawl.index(to=to).indexed == 0
+
+
+@pytest.mark.parametrize("victim", ["nutchpy", "server"])
+def test_a_kill_in_mid_run_loses_and_doubles_nothing(server, site, crawl, cli, victim):
+    site.fallback = reply(html(text="word " * 4000))
+    crawl.crawl(f"{site.url}/{{1..1500}}", expand=True, depth=1)
+    to = server.address(victim)
+    running = cli.start("index", "--to", to, "-Dindex.batch_bytes=64KB", "-Dindex.max_wait=1")
+    wait_until(lambda: server.count(victim) >= 100)
+
+    (running if victim == "nutchpy" else server).kill()
+    _, errors = running.communicate(timeout=60)
+
+    if victim == "server":
+        assert (running.returncode, "Check that it is up" in errors) == (3, True), errors
+        server.start()
+    assert 0 < crawl.index(to=to).indexed <= 1410
+    assert texts(server, victim, site) == exported_texts(crawl, site)
