@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import crawls, polite, scale, soak, tables
+from benchmarks import crawls, indexing, polite, scale, soak, tables
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
@@ -10,6 +10,7 @@ BENCHMARKS = {
         *(crawls.crawl, crawls.https, crawls.one_site, crawls.other_manuals),
         *(polite.polite, polite.delay_bound, tables.tables, tables.tables_20m, tables.tables_100m),
         *(scale.startup, scale.million_pages, scale.many_segments, soak.soak),
+        *(indexing.index, indexing.search, indexing.linkrank),
     )
 }
 

@@ -1,10 +1,11 @@
 import random
 import re
 
+import duckdb
 import pytest
 
 from nutchpy.config.settings import UrlSettings
-from nutchpy.urls.hosts import domain_of, host_of, is_private_address
+from nutchpy.urls.hosts import HOST_SQL, SITE_SQL, domain_of, host_of, is_private_address, site_of
 from nutchpy.urls.normalize import PLAIN_URL, Normalizer, RejectedUrlError, resolve
 from tests.support import conformance_cases, rows
 
@@ -106,3 +107,10 @@ def test_private_addresses():
     private += " [::1] :: fe80::1 fd00::1 fec0::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:7f00:1::"
     assert all(map(is_private_address, private.split()))
     assert not any(map(is_private_address, ["8.8.8.8", "2606:4700::1", "64:ff9b::808:808"]))
+
+
+def test_hosts_in_sql_are_those_in_python():
+    urls = ["http://www.a.test/", "https://a.test.:8443/x:y", "http://[::1]:81/", "http://www./"]
+    for url in urls:
+        query = f"SELECT host, {SITE_SQL} FROM (SELECT {HOST_SQL} AS host FROM (SELECT ? AS url))"
+        assert duckdb.execute(query, [url]).fetchall() == [(host_of(url), site_of(host_of(url)))]

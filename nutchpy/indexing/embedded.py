@@ -4,6 +4,8 @@ import hashlib
 import math
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from urllib.parse import unquote
@@ -47,13 +49,11 @@ SCHEMA = _schema()
 def open_index(folder: str) -> tantivy.Index:
     if not is_index(folder):
         raise UsageError(f"there is no search index in {folder}. Build it with: nutchpy index")
-    try:
+    with explained_damage(folder):
         index = tantivy.Index.open(folder)
-    except ValueError as error:
-        raise damaged(folder, error) from None
+        index.config_reader("manual")
     index.register_tokenizer("plain", PLAIN)
     index.register_tokenizer("accented", ACCENTED)
-    index.config_reader("manual")
     return index
 
 
@@ -61,8 +61,16 @@ def is_index(folder: str) -> bool:
     return all(os.path.exists(os.path.join(folder, name)) for name in (_MARK, "meta.json"))
 
 
-def damaged(folder: str, error: BaseException) -> StorageError:
-    return StorageError(f"the index in {folder} is damaged ({error}). Run: nutchpy index --full")
+@contextmanager
+def explained_damage(folder: str) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:  # a panic in Rust is no `Exception`
+        if not (isinstance(error, ValueError) or type(error).__name__ == "PanicException"):
+            raise
+        raise StorageError(
+            f"the index in {folder} is damaged ({error}). Run: nutchpy index --full"
+        ) from None
 
 
 def empty_folder(folder: str) -> None:

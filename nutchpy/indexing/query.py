@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from tantivy import FieldType, Occur, Query
+from tantivy import Occur, Query
 
 from nutchpy.indexing.embedded import ACCENTED, PLAIN, SCHEMA, place_of, title_key
 from nutchpy.urls.hosts import host_of, site_of
@@ -20,6 +20,7 @@ _PARTS = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _BOOSTS = {"title": 3.0, "anchors": 1.5, "summary": 1.0, "text": 1.0, "address": 0.5}
+_MAX_PLACE = 500  # Tantivy bounds the size of a pattern
 _WHOLE_TITLE_BOOST = 10.0
 
 
@@ -110,9 +111,8 @@ def _site(value: str) -> Query:
     site, place = site_of(host_of(url)), place_of(url)
     if place == f"{site}/":
         return Query.term_query(SCHEMA, "site", site, "basic")
-    return Query.range_query(
-        SCHEMA, "place", FieldType.Text, place, f"{place}\x7f", use_inverted_index=True
-    )
+    prefix = "".join(f"\\x{ord(character):02x}" for character in place[:_MAX_PLACE])
+    return Query.regex_query(SCHEMA, "place", f"{prefix}.*")
 
 
 def _language(value: str) -> Query:

@@ -96,7 +96,7 @@ def _find_sources(writer: Writer, sql: Sql, batch: list[Segment]) -> None:
 def _mark_relinked(writer: Writer, sql: Sql, urls: str) -> None:
     changes = sql.stream(f"""
         SELECT url, {writer.next_version} AS relinked_version
-        FROM {writer.table(CRAWLDB).scan_near(sql, urls)} SEMI JOIN {urls} USING (url)
+        FROM {writer.table(CRAWLDB).scan_near(sql, urls)} c SEMI JOIN {urls} r USING (url)
         WHERE {EXPORTED} ORDER BY url""")
     rewrite(writer, CRAWLDB, changes, set_columns)
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 import tantivy
 
 from nutchpy.errors import UsageError
-from nutchpy.indexing.embedded import SCHEMA, damaged, open_index
+from nutchpy.indexing.embedded import SCHEMA, explained_damage, open_index
 from nutchpy.indexing.query import MAX_QUERY, read_query
 from nutchpy.reports import Hit, SearchReport
 from nutchpy.words import BREAK
@@ -23,7 +23,7 @@ def search(folder: str, text: str, limit: int, page: int) -> SearchReport:
         raise UsageError(f"--limit and --page start at 1, and reach the best {MAX_HITS:,} hits.")
     notes = [f"Only the first {MAX_QUERY} characters were used."] if len(text) > MAX_QUERY else []
     wanted = read_query(text)
-    try:
+    with explained_damage(folder):
         searcher = _searcher(folder, _revision(folder))
         for loose in (False, True)[: 1 + wanted.can_loosen]:
             query = wanted.query(loose)
@@ -35,8 +35,6 @@ def search(folder: str, text: str, limit: int, page: int) -> SearchReport:
                 break
         snippets = tantivy.SnippetGenerator.create(searcher, query, SCHEMA, "text")
         hits = [_hit(searcher.doc(address), score, snippets) for score, address in found.hits]
-    except ValueError as error:
-        raise damaged(folder, error) from None
     return SearchReport(total=total, hits=hits, notes=notes)
 
 
