@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import crawls, indexing, polite, scale, soak, tables
+from benchmarks import crawls, focus, indexing, polite, scale, soak, tables
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
@@ -11,6 +11,7 @@ BENCHMARKS = {
         *(polite.polite, polite.delay_bound, tables.tables, tables.tables_20m, tables.tables_100m),
         *(scale.startup, scale.million_pages, scale.many_segments, soak.soak),
         *(indexing.index, indexing.search, indexing.linkrank),
+        *(focus.focus, focus.focus_tuning, focus.focus_cost),
     )
 }
 

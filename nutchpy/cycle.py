@@ -1,5 +1,6 @@
 """The stages in sequence: crawl, which picks up where a stopped one left off, and freegen."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 
@@ -30,6 +31,7 @@ _LINKS_WORTH_WORKERS = 2000
 class Plan:
     depth: int
     max_pages: int | None
+    is_paced: bool  # `max_pages` is spread evenly over the cycles
     sitemaps: bool
     dedup: bool
     prune: bool
@@ -54,6 +56,8 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
         pages_left = plan.max_pages and plan.max_pages - report.fetch.tried
         if pages_left is not None and pages_left <= 0:
             break
+        if pages_left and plan.is_paced:
+            pages_left = math.ceil(pages_left / (plan.depth - state.cycles_done))
         if not (name := _next_segment(writer, runner, pages_left, plan.round)):
             break
         report += _fetch_and_parse(fetcher, name, pages_left)

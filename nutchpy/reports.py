@@ -26,7 +26,7 @@ class Report:
         for item in fields(self):
             ours, theirs = getattr(self, item.name), getattr(other, item.name)
             if item.metadata == _LATEST or ours is None or theirs is None:
-                totals[item.name] = theirs or ours
+                totals[item.name] = theirs if ours is None else theirs or ours
             elif item.name == "notes":
                 totals[item.name] = list(dict.fromkeys(ours + theirs))
             else:
@@ -73,6 +73,7 @@ class FetchReport(Report):
 class ParseReport(Report):
     segments: list[str] = field(default_factory=list)
     parsed: int = 0
+    off_topic: int | None = None  # only when focused
     links: int = 0
     failed: Counts = field(default_factory=dict)
     dropped: Counts = field(default_factory=dict)
@@ -141,6 +142,19 @@ class IndexReport(Report):
     deleted: int = 0
     cut: int = 0
     refused: Counts = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainReport(Report):
+    """Precision and recall are cross-validated. Keywords have neither, nor any examples."""
+
+    relevant: int | None = None
+    irrelevant: int | None = None
+    precision: float | None = None
+    recall: float | None = None
+    words_for: tuple[str, ...] = ()
+    words_against: tuple[str, ...] = ()
+    skipped: Counts = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -216,6 +230,7 @@ class CheckReport(Report):
     canonical: str | None = None
     noindex: bool | None = None
     text: str | None = None
+    relevance: float | None = None
     fields: dict[str, Any] | None = None
     links: list[str] | None = None
     queued: int | None = None

@@ -28,8 +28,15 @@ def is_due(settings: Settings, now: float, round: Round | None = None) -> str:
         due += (
             f" OR ({soon} AND content_segment IS NOT NULL AND fetched_at < moment({round.began}))"
         )
+    if settings.focus.enabled:
+        due = f"({due}) AND NOT {is_too_far_off_topic(settings)}"
     max_hops = settings.scope.max_hops
     return f"({due})" if max_hops is None else f"({due}) AND depth <= {max_hops}"
+
+
+def is_too_far_off_topic(settings: Settings) -> str:
+    steps = f"coalesce(off_topic_steps, 0) > {settings.focus.max_off_topic}"
+    return f"(status = 'unfetched' AND depth > 0 AND {steps})"
 
 
 def _is_due_by(schedule: ScheduleSettings, moment: float) -> str:

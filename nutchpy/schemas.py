@@ -7,6 +7,7 @@ import pyarrow as pa
 TEXT = pa.string()
 TIME = pa.timestamp("us", "UTC")
 TEXTS = pa.list_(TEXT)
+CLUES = pa.list_(pa.int64())
 TEXT_MAP = pa.map_(TEXT, TEXT)
 
 CRAWLDB = pa.schema(
@@ -45,6 +46,14 @@ CRAWLDB = pa.schema(
         "changed_version": pa.int64(),
         "link_rank": pa.float64(),
         "relinked_version": pa.int64(),
+        "relevance": pa.float64(),
+        "off_topic": pa.bool_(),
+        "off_topic_steps": pa.int32(),
+        "found_on": TEXT,
+        "promise": pa.float64(),
+        "clues": CLUES,
+        "priority": pa.float64(),
+        "focus_cycle": pa.int32(),
         "metadata": TEXT_MAP,
     }
 )
@@ -128,6 +137,8 @@ CRAWL_PARSE = pa.schema(
         "share": pa.float64(),
         "score": pa.float64(),
         "depth": pa.int32(),
+        "promise": pa.float64(),
+        "clues": CLUES,
     }
 )
 
@@ -149,6 +160,8 @@ PARSE_DATA = pa.schema(
         "json_ld": TEXTS,
         "fields": TEXT,
         "outlinks": pa.list_(OUTLINK),
+        "relevance": pa.float64(),
+        "off_topic": pa.bool_(),
     }
 )
 
@@ -165,8 +178,9 @@ SEGMENT_PARTS = {
 
 
 def to_table(rows: Sequence[tuple[object, ...]], schema: pa.Schema) -> pa.Table:
-    """Rows whose values stand in the schema's order."""
+    """Rows whose values stand in the schema's order. Last columns that all rows lack are null."""
     if not rows:
         return schema.empty_table()
-    columns = zip(zip(*rows, strict=True), schema.types, strict=True)
-    return pa.table([pa.array(values, kind) for values, kind in columns], schema=schema)
+    given = list(map(pa.array, zip(*rows, strict=True), schema.types))
+    lacking = [pa.nulls(len(rows), kind) for kind in schema.types[len(given) :]]
+    return pa.table(given + lacking, schema=schema)

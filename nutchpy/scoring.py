@@ -4,20 +4,20 @@ A page divides its score among its queued links when it is first fetched, and a 
 score on when it is first seen. Later fetches give only to URLs that are new, so nothing grows.
 """
 
-from nutchpy.config.settings import GenerateSettings
+from nutchpy.config.settings import Settings
 
-_LONGEST_CHAIN = 6
-
-
-def importance(ranked_pages: int) -> str:
-    """A page's link rank, scaled so that the average page has 1, or else its OPIC score."""
-    return f"coalesce(link_rank * {ranked_pages}, score)" if ranked_pages else "score"
+LONGEST_CHAIN = 6
+_SEED_PRIORITY = 100
+_UNJUDGED = 0.2  # the priority of a URL that no judged page links to, such as a sitemap's
 
 
-def rank_columns(settings: GenerateSettings, ranked_pages: int) -> str:
+def rank_columns(settings: Settings, ranked_pages: int) -> str:
     """Smaller is sooner. Ties break by hash, which spreads a cycle over many hosts."""
-    best = f"-{importance(ranked_pages)}"
-    first, second = (best, "depth") if settings.order == "score" else ("depth", best)
+    # Link rank is scaled so that the average page has what a seed starts with.
+    best = f"-coalesce(link_rank * {ranked_pages}, score)" if ranked_pages else "-score"
+    if settings.focus.enabled:
+        best = f"-if(depth = 0, {_SEED_PRIORITY}, coalesce(relevance, priority, {_UNJUDGED}))"
+    first, second = (best, "depth") if settings.generate.order == "score" else ("depth", best)
     return f"{first}::DOUBLE AS rank1, {second}::DOUBLE AS rank2, md5_number_lower(url) AS rank3"
 
 
@@ -46,7 +46,7 @@ def offers_sql(links: str, max_hops: int | None) -> str:
         UNION ALL
         SELECT list_append(passed, url), redirect_to, redirect_host, score, depth, donor, is_first
         FROM flow JOIN moves USING (url)
-        WHERE len(passed) < {_LONGEST_CHAIN} AND NOT list_contains(passed, redirect_to)
+        WHERE len(passed) < {LONGEST_CHAIN} AND NOT list_contains(passed, redirect_to)
     )
     SELECT url, host, score, is_first, depth, donor FROM flow;
 

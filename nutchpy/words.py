@@ -3,18 +3,37 @@
 import re
 import unicodedata
 
+from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+
 # Han, kana, Hangul, Thai, Lao, Khmer and Burmese, in which spaces do not show where words end.
-UNSPACED = (
+_UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff"
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
 )
 BREAK = "\u200b"
 
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _NARROW_KANA = re.compile("[\uff66-\uff9f]+")
 # The UTF-8 of Latin, Cyrillic and punctuation, which need no change. Bytes show that a text has
 # nothing else much faster than a pattern does.
 _HARMLESS_BYTES = bytes([*range(0xCC), *range(0xD0, 0xD8), 0xE2])
+
+
+def _analyzer(*filters: Filter) -> TextAnalyzer:
+    builder = TextAnalyzerBuilder(Tokenizer.simple())
+    for item in filters:
+        builder = builder.filter(item)
+    return builder.build()
+
+
+# Runs of letters and digits, in lower case: with their accents, and without.
+ACCENTED = _analyzer(Filter.lowercase())
+PLAIN = _analyzer(Filter.lowercase(), Filter.ascii_fold())
+
+
+def is_western(text: str) -> bool:
+    """Whether it is surely composed, and in no script or language that needs a segmenter."""
+    return text.isascii() or not text.encode(errors="replace").translate(None, _HARMLESS_BYTES)
 
 
 def composed(text: str) -> str:
@@ -29,10 +48,6 @@ def searchable(text: str) -> str:
     A query for a word in such a script is then a phrase, and finds it wherever it stands, which
     no dictionary can promise.
     """
-    if text.isascii() or not text.encode(errors="replace").translate(None, _HARMLESS_BYTES):
+    if is_western(text):
         return text
-    return _UNSPACED_RUN.sub(lambda run: BREAK + BREAK.join(run[0]) + BREAK, composed(text))
-
-
-def is_unspaced(text: str) -> bool:
-    return bool(_UNSPACED_RUN.search(text))
+    return UNSPACED_RUN.sub(lambda run: BREAK + BREAK.join(run[0]) + BREAK, composed(text))

@@ -7,22 +7,26 @@ from datetime import datetime
 
 from nutchpy import reports
 from nutchpy.api.base import OneOrMany
+from nutchpy.api.focusing import FocusMethods
 from nutchpy.api.indexing import IndexMethods
 from nutchpy.api.reading import ReadingMethods
 from nutchpy.api.stages import StageMethods, seed_chunks
+from nutchpy.config.settings import GenerateSettings
 from nutchpy.config.units import duration_option, parse_moment
 from nutchpy.errors import UsageError
 from nutchpy.schedule import Round
 
+_CYCLES, _PACED_CYCLES = 5, 30
 
-class Crawl(StageMethods, ReadingMethods, IndexMethods):
+
+class Crawl(StageMethods, ReadingMethods, IndexMethods, FocusMethods):
     """A crawl directory. `settings` override its nutchpy.toml, with the keys that `-D` takes."""
 
     def crawl(
         self,
         seeds: OneOrMany = (),
         *,
-        depth: int = 5,
+        depth: int | None = None,
         top_n: int | None = None,
         max_per_host: int | None = None,
         max_pages: int | None = None,
@@ -31,6 +35,7 @@ class Crawl(StageMethods, ReadingMethods, IndexMethods):
         collect: str | None = None,
         dedup: bool = False,
         prune: bool = False,
+        focus: bool = False,
         index: bool = False,
         to: str | None = None,
         every: str | float | None = None,
@@ -41,7 +46,7 @@ class Crawl(StageMethods, ReadingMethods, IndexMethods):
         from nutchpy.rounds import repeat
         from nutchpy.seeds.checked import check_seeds
 
-        if depth < 1 or (max_pages is not None and max_pages < 1):
+        if any(limit is not None and limit < 1 for limit in (depth, max_pages)):
             raise UsageError("--depth and --max-pages must be at least 1.")
         period = None if every is None else duration_option(every, "--every")
         if period is not None and period < 1:
@@ -55,10 +60,19 @@ class Crawl(StageMethods, ReadingMethods, IndexMethods):
                 "generate.max_per_host": max_per_host,
                 "scope.collect": collect,
                 "index.to": to,
+                "focus.enabled": focus or None,
             },
             defaults={"schedule.interval": period} if period else None,
         )
-        plan = Plan(depth, max_pages, sitemaps, dedup, prune, index or bool(to))
+        if settings.focus.enabled:
+            from nutchpy.focus.model import load_topic
+
+            load_topic(self._store)
+        # A focused crawl must choose, and learn, many times before its budget is spent.
+        is_paced = settings.focus.enabled and max_pages is not None
+        depth = depth or (_PACED_CYCLES if is_paced else _CYCLES)
+        is_paced &= settings.generate.top_n == GenerateSettings().top_n
+        plan = Plan(depth, max_pages, is_paced, sitemaps, dedup, prune, index or bool(to))
         if plan.index and settings.index.to:  # a slip should show before the crawl, not after
             from nutchpy.indexing.addresses import server_address
 

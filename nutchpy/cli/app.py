@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nutchpy.cli import demo, indexing, pipeline, reading, upkeep
+from nutchpy.cli import demo, focus, indexing, pipeline, reading, upkeep
 from nutchpy.cli.command import add_commands
 from nutchpy.cli.terminal import printable
 from nutchpy.errors import FAILED, NutchpyError
@@ -38,6 +38,7 @@ def nutchpy(
 for module in (pipeline, reading, indexing, upkeep):
     add_commands(app, module.COMMANDS)
 add_commands(app, [demo.demo])
+app.add_typer(focus.app, name="focus")
 add_commands(app, [pipeline.updatedb], alias="update")
 
 

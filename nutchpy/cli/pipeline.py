@@ -109,8 +109,9 @@ def crawl(
     call: Call,
     seeds: Annotated[list[str] | None, typer.Argument(help=SEEDS_HELP)] = None,
     depth: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Cycles to run; 1 fetches the seeds.")
-    ] = 5,
+        int | None,
+        typer.Option(min=1, metavar="N", help="Cycles to run, by default 5; 1 fetches the seeds."),
+    ] = None,
     top_n: TopN = None,
     max_per_host: MaxPerHost = None,
     max_pages: Annotated[
@@ -121,6 +122,7 @@ def crawl(
     collect: Collect = None,
     dedup: Annotated[bool, typer.Option("--dedup", help="Mark duplicates at the end.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Reclaim space at the end.")] = False,
+    focus: Annotated[bool, typer.Option("--focus", help="Keep to the trained topic.")] = False,
     index: Annotated[bool, typer.Option("--index", help="Update the index at the end.")] = False,
     to: To = None,
     every: Annotated[
@@ -151,6 +153,7 @@ def crawl(
         collect=collect,
         dedup=dedup,
         prune=prune,
+        focus=focus,
         index=index,
         to=to,
         every=every,

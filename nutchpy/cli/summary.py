@@ -28,7 +28,11 @@ def _rows(report: Report, is_part: bool = False) -> list[tuple[str, str]]:
     rows = []
     for field in fields(report):
         value, label = getattr(report, field.name), field.name.replace("_", " ")
-        if field.name == "notes" or value in (None, {}, []) or (is_part and label == "segments"):
+        if (
+            field.name == "notes"
+            or value in (None, {}, [], ())
+            or (is_part and label == "segments")
+        ):
             continue
         if isinstance(value, Report):
             inner = [
@@ -46,7 +50,7 @@ def _describe(value: object) -> str:
             return ", ".join(f"{name}: {count:,}" for name, count in value.items())
         case list() if len(value) > _LISTED_NAMES:
             return f"{len(value):,} ({value[0]} to {value[-1]})"
-        case list():
+        case list() | tuple():
             return ", ".join(value)
         case bool():
             return "yes" if value else "no"

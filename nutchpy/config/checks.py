@@ -44,6 +44,8 @@ def check_settings(settings: Settings) -> None:
         compile_fields(extraction.fields)
     if settings.parse.main_text:
         require_extra("main-text", "trafilatura", "parse.main_text")
+    if settings.focus.enabled:
+        require_extra("focus", "underthesea", "focus.enabled")
     if settings.run.scheduler:
         raise SettingsError("run.scheduler: this version runs on one machine. Leave it unset.")
 

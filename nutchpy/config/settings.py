@@ -16,6 +16,7 @@ _DURATION = {"unit": "duration"}
 _SIZE = {"unit": "size"}
 Seconds = Annotated[float, Meta(ge=0, le=MAX_INTERVAL, extra=_DURATION)]
 PositiveSeconds = Annotated[float, Meta(gt=0, le=MAX_INTERVAL, extra=_DURATION)]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 
 TRACKING_PARAMS = (
@@ -120,6 +121,15 @@ class IndexSettings(Section, frozen=True):
     max_wait: Seconds = 60.0
 
 
+class FocusSettings(Section, frozen=True):
+    enabled: bool = False
+    threshold: Fraction = 0.5
+    max_off_topic: Annotated[int, Meta(ge=0, le=1000)] = 2
+    learn: bool = True
+    exploration: Fraction = 0.03
+    seed: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 0
+
+
 class RunSettings(Section, frozen=True):
     memory: Annotated[int, Meta(ge=512 * MB, extra=_SIZE)] | None = None
     workers: Annotated[int, Meta(ge=1, le=1024)] | None = None
@@ -145,6 +155,7 @@ class Settings(Section, frozen=True):
     parse: ParseSettings = ParseSettings()
     extract: ExtractSettings = ExtractSettings()
     index: IndexSettings = IndexSettings()
+    focus: FocusSettings = FocusSettings()
     run: RunSettings = RunSettings()
 
     def changed(self, section: str, **values: object) -> "Settings":

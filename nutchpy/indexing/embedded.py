@@ -15,22 +15,11 @@ import tantivy
 from nutchpy.config.settings import MB, Settings
 from nutchpy.errors import StorageError, UsageError
 from nutchpy.indexing.destination import DestinationError, Document, Refusals
-from nutchpy.words import searchable
+from nutchpy.words import ACCENTED, PLAIN, searchable
 
 # Marks the folder as ours to empty. Another layout gets another name, and is then rebuilt.
 _MARK = "nutchpy-layout-1"
 _HEAP = 256 * MB
-
-
-def _analyzer(*filters: tantivy.Filter) -> tantivy.TextAnalyzer:
-    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
-    for item in filters:
-        builder = builder.filter(item)
-    return builder.build()
-
-
-ACCENTED = _analyzer(tantivy.Filter.lowercase())
-PLAIN = _analyzer(tantivy.Filter.lowercase(), tantivy.Filter.ascii_fold())
 
 
 def _schema() -> tantivy.Schema:

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from tantivy import Occur, Query
 
-from nutchpy.indexing.embedded import ACCENTED, PLAIN, SCHEMA, place_of, title_key
+from nutchpy.indexing.embedded import SCHEMA, place_of, title_key
 from nutchpy.urls.hosts import host_of, site_of
 from nutchpy.urls.normalize import RejectedUrlError, request_form
-from nutchpy.words import is_unspaced, searchable
+from nutchpy.words import ACCENTED, BREAK, PLAIN, searchable
 
 MAX_QUERY = 1000
 
@@ -52,7 +52,7 @@ class Wanted:
         return Query.boolean_query(clauses) if clauses else Query.empty_query()
 
     def _is_sentence(self, term: str) -> bool:
-        return term not in self.quoted and is_unspaced(term) and len(PLAIN.analyze(term)) > 3
+        return term not in self.quoted and BREAK in term and len(PLAIN.analyze(term)) > 3
 
     def _preferences(self) -> list[Query]:
         """The whole title, and a title with the very accents that were typed."""

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from nutchpy.config.settings import Settings
 from nutchpy.parsing.directives import canonical_in_header, robots_directives
@@ -12,8 +13,12 @@ from nutchpy.parsing.links import LinkResolver, Links
 from nutchpy.parsing.media import HTML_TYPES, media_type
 from nutchpy.parsing.readers import read_document
 from nutchpy.parsing.sandbox import failure_reason
+from nutchpy.storage.store import Store
 from nutchpy.urls.normalize import Normalizer
 from nutchpy.urls.scope import Scope
+
+if TYPE_CHECKING:
+    from nutchpy.focus.judge import Judge
 
 _TO_SPACES = bytes.maketrans(b"\t\n\v\f\r\0", b"      ")
 _SPACES = re.compile(b"  +")
@@ -32,11 +37,15 @@ class ParsedPage:
     signature: str
     details_digest: str  # of what is exported, but is no change to a reader
     body_digest: str | None
+    relevance: float | None = None
+    off_topic: bool | None = None
+    leads: dict[str, tuple[float, list[int]]] | None = None  # each queued link's promise and clues
 
 
 class PageParser:
-    def __init__(self, settings: Settings, scope: Scope) -> None:
+    def __init__(self, settings: Settings, scope: Scope, judge: "Judge | None" = None) -> None:
         self._settings = settings
+        self._judge = judge
         self.resolver = LinkResolver(Normalizer(settings.urls), scope)
 
     def parse(self, page: Page) -> ParsedPage:
@@ -64,11 +73,23 @@ class PageParser:
         is_comparable = (
             bool(text if kind in HTML_TYPES else page.body.strip()) and not page.truncated
         )
-        return ParsedPage(
+        parsed = ParsedPage(
             *(document, text, links, kind, failure, canonical, noindex, nofollow, signature),
             _digest(details.encode(errors="replace"))[:16],
             _digest(page.body) if is_comparable else None,
         )
+        if self._judge:
+            self._add_judgement(self._judge, page.url, parsed)
+        return parsed
+
+    def _add_judgement(self, judge: "Judge", url: str, page: ParsedPage) -> None:
+        document, queued = page.document, page.links.queued
+        if not page.failure:
+            page.relevance = judge.page(document.title, page.text.decode(), document.language)
+            page.off_topic = page.relevance < self._settings.focus.threshold
+        anchors = [link[:2] for link in page.links.outlinks if link[0] in queued]
+        anchors += [(page.canonical, document.title)] if page.canonical in queued else []
+        page.leads = judge.links(url, page.relevance or 0, anchors, document.language)
 
     def _read(self, page: Page, kind: str) -> tuple[Document, str | None]:
         try:
@@ -77,6 +98,16 @@ class PageParser:
             raise
         except BaseException as error:  # a panic in a Rust library is no `Exception`
             return Document(page.url), failure_reason(error)
+
+
+def open_parser(settings: Settings, scope: Scope, store: Store) -> PageParser:
+    """With the crawl's topic, if it is focused."""
+    if not settings.focus.enabled:
+        return PageParser(settings, scope)
+    from nutchpy.focus.judge import Judge
+    from nutchpy.focus.model import load_topic
+
+    return PageParser(settings, scope, Judge(load_topic(store)))
 
 
 def _digest(data: bytes) -> str:

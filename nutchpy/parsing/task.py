@@ -11,7 +11,7 @@ import pyarrow as pa
 from nutchpy import schemas
 from nutchpy.config.settings import Settings
 from nutchpy.parsing.document import Page
-from nutchpy.parsing.page import PageParser
+from nutchpy.parsing.page import PageParser, open_parser
 from nutchpy.processes import TaskLink, TaskStoppedError
 from nutchpy.progress import Step
 from nutchpy.storage.hostdb import load_scope
@@ -30,6 +30,7 @@ class ChunkResult(msgspec.Struct):
     name: str
     pages: int = 0
     links: int = 0
+    off_topic: int = 0
     failed: dict[str, int] = {}
     dropped: dict[str, int] = {}
 
@@ -39,13 +40,14 @@ class ParseTask:
     segment: SegmentFolder
     hostdb: Table
     settings: Settings
+    topic: str  # a digest of the model, if the crawl is focused
     content: str
     row_groups: range
     checkpoint: str
 
     def __call__(self, link: TaskLink) -> ChunkResult:
         store = self.segment.store
-        parser = _parser(msgspec.json.encode(self.settings), self.hostdb)
+        parser = _parser(msgspec.json.encode(self.settings), self.hostdb, self.topic)
         parser.resolver.dropped.clear()
         result = ChunkResult(f"{unique_name()}.parquet")
         failed: Counter[str] = Counter()
@@ -67,6 +69,7 @@ class ParseTask:
                 reasons = tables[1]["reason"].drop_null().to_pylist()
                 failed.update(reasons)
                 result.pages += len(pages)
+                result.off_topic += tables[1]["off_topic"].combine_chunks().true_count
                 result.links += len(tables[0])
                 link.advance(Step(len(pages), len(reasons)))
         result.failed, result.dropped = dict(failed), dict(parser.resolver.dropped)
@@ -75,10 +78,10 @@ class ParseTask:
 
 
 @lru_cache(maxsize=1)
-def _parser(settings_json: bytes, hostdb: Table) -> PageParser:
+def _parser(settings_json: bytes, hostdb: Table, topic: str) -> PageParser:
     """Kept from task to task for the links that it has resolved."""
     settings = msgspec.json.decode(settings_json, type=Settings)
-    return PageParser(settings, load_scope(hostdb, settings.scope))
+    return open_parser(settings, load_scope(hostdb, settings.scope), hostdb.store)
 
 
 def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa.Table]:
@@ -92,16 +95,18 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
         parsed = parser.parse(Page(url, content_type, dict(headers), body, truncated))
         document, targets = parsed.document, parsed.links.queued
         share = 1 / max(len(targets), 1)
-        queued += [
+        rows = [
             (target, host, url, anchor, share, score * share, depth + 1)
             for target, (host, anchor) in targets.items()
         ]
+        queued += [row + parsed.leads[row[0]] for row in rows] if parsed.leads else rows
         data.append(
             (
                 *(url, parsed.failure, parsed.media_type, document.title, document.description),
                 *(parsed.canonical, document.language, parsed.noindex, parsed.nofollow),
                 *(parsed.signature, parsed.details_digest, parsed.body_digest),
                 *(document.headings, document.json_ld, document.fields, parsed.links.outlinks),
+                *(parsed.relevance, parsed.off_topic),
             )
         )
         texts.append((url, parsed.text))

@@ -56,7 +56,7 @@ def _read_sources(sources: Iterable[str]) -> Iterator[Chunk]:
     files, addresses = [], []
     for source in sources:
         if os.path.isdir(source):
-            files += _files_in(source)
+            files += files_in(source)
         elif source == "-" or os.path.exists(source):
             files.append(source)
         elif _is_address(source):
@@ -79,7 +79,7 @@ def _read_sources(sources: Iterable[str]) -> Iterator[Chunk]:
             raise UsageError(f"cannot read {name}: {cause}. Check the file.") from None
 
 
-def _files_in(folder: str) -> list[str]:
+def files_in(folder: str) -> list[str]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))

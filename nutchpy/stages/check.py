@@ -13,7 +13,7 @@ from nutchpy.fetching.robots import parse_robots
 from nutchpy.fetching.routes import Routes
 from nutchpy.fetching.task import Errand
 from nutchpy.parsing.document import Page
-from nutchpy.parsing.page import PageParser
+from nutchpy.parsing.page import open_parser
 from nutchpy.parsing.sandbox import close_sandbox
 from nutchpy.reports import CheckReport, add_counts
 from nutchpy.storage.hostdb import load_scope, read_hosts, sites_in_scope
@@ -75,7 +75,7 @@ def _robots_verdict(writer: Writer, url: str) -> str:
 def _with_page(
     report: CheckReport, writer: Writer, scope: Scope, row: dict[str, Any]
 ) -> CheckReport:
-    parser = PageParser(writer.settings, scope)
+    parser = open_parser(writer.settings, scope, writer.store)
     try:
         page = parser.parse(Page(*(row[name] for name in Page._fields)))
     finally:
@@ -93,6 +93,7 @@ def _with_page(
         canonical=page.canonical,
         noindex=page.noindex,
         text=page.text.decode(),
+        relevance=page.relevance,
         fields=json.loads(document.fields) if document.fields else None,
         links=list(dict.fromkeys(link[0] for link in page.links.outlinks)),
         queued=len(page.links.queued),

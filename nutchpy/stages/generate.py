@@ -49,7 +49,7 @@ def generate_list(writer: Writer, paths: list[str]) -> str:
     """A segment of the known URLs in these files, due or not. Returns its name."""
     with writer.sql() as sql:
         listed = f"(SELECT url FROM {sql.scan(paths)})"
-        ranks = rank_columns(writer.settings.generate, writer.state.ranked_pages)
+        ranks = rank_columns(writer.settings, writer.state.ranked_pages)
         sql.run(f"""
             CREATE TEMP TABLE best AS SELECT {_COLUMNS}, {ranks}
             FROM {writer.table(CRAWLDB).scan_near(sql, listed)} SEMI JOIN {listed} USING (url)""")
@@ -75,7 +75,7 @@ def _choose(writer: Writer, sql: Sql, due: DueUrls, settings: GenerateSettings) 
     step = max(4, math.ceil(4 * settings.top_n / CRAWLDB.file_rows))
     cap = settings.max_per_host
     within_cap = f"QUALIFY row_number() OVER (PARTITION BY site(host) ORDER BY {_RANK}) <= {cap}"
-    ranks = rank_columns(settings, writer.state.ranked_pages)
+    ranks = rank_columns(writer.settings, writer.state.ranked_pages)
     count, beats_worst = 0, "true"
     for start in range(0, len(paths), step):
         rows = due.available(paths[start : start + step])

@@ -47,6 +47,9 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
     return ParseReport(
         segments=[segment.name],
         parsed=planner.pages - sum(failed.values()),
+        off_topic=sum(item.off_topic for item in results)
+        if writer.settings.focus.enabled
+        else None,
         links=sum(result.links for result in results),
         failed=failed,
         dropped=add_counts(*(result.dropped for result in results)),
@@ -78,7 +81,14 @@ class _Planner:
         self._hostdb = writer.table(HOSTDB)
         self._chunk = min(max(segment.state.urls * 600, 3 * MB), 64 * MB)
         sites = len(sites_in_scope(self._hostdb))  # the scope only ever grows
+        self._topic = ""
+        if settings.focus.enabled:
+            from nutchpy.focus.model import stored_topic
+
+            self._topic = hashlib.sha256(stored_topic(writer.store)).hexdigest()
         self._recipe = (
+            self._topic,
+            settings.focus.threshold,
             segment.state.revision,
             sites,
             settings.agent,
@@ -103,7 +113,9 @@ class _Planner:
         key = hashlib.sha256(msgspec.json.encode((self._recipe, path, groups.start, groups.stop)))
         checkpoint = self._segment.work(f"{key.hexdigest()[:32]}.json")
         folder = self._segment.folder
-        return ParseTask(folder, self._hostdb, self._settings, path, groups, checkpoint)
+        return ParseTask(
+            folder, self._hostdb, self._settings, self._topic, path, groups, checkpoint
+        )
 
 
 def _saved_result(task: ParseTask) -> ChunkResult | None:

@@ -38,6 +38,11 @@ def updatedb(writer: Writer, segment: Segment) -> UpdateReport:
         )
         merge = upsert(writer, CRAWLDB, _merge(writer, segment))
         rewrite(writer, CRAWLDB, sql.stream(_CHANGES), merge)
+        off_topic = 0
+        if writer.settings.focus.enabled:
+            from nutchpy.focus.frontier import refocus
+
+            off_topic = refocus(writer, sql, segment)
     settle_copies(writer)
     segment.state.updated = segment.state.revision
     writer.commit()
@@ -45,7 +50,7 @@ def updatedb(writer: Writer, segment: Segment) -> UpdateReport:
         segments=[segment.name],
         updated=updated,
         added=writer.table(CRAWLDB).rows - rows_before,
-        dropped=add_counts({"max_hops": int(too_far)}),
+        dropped=add_counts({"max_hops": int(too_far), "off_topic": off_topic}),
     )
 
 
@@ -55,7 +60,7 @@ def _gather(writer: Writer, sql: Sql, segment: Segment) -> None:
         SELECT url, host, status, coalesce(p.reason, f.reason) AS reason, http_status, fetched_at,
                retry_at, listed, score, depth, redirect_to, redirect_host, etag, last_modified,
                signature, details_digest, body_digest, nullif(canonical, url) AS canonical,
-               coalesce(noindex, false) AS noindex,
+               coalesce(noindex, false) AS noindex, relevance, off_topic,
                signature IS NOT NULL AND p.reason IS NULL AS parsed
         FROM {sql.scan(segment.files("crawl_fetch"))} f
         LEFT JOIN {sql.scan(segment.files("parse_data"))} p USING (url)
@@ -128,6 +133,8 @@ def _with_results(writer: Writer, segment: Segment) -> str:
             {content("canonical")} AS canonical,
             {content("noindex", "false")} AS noindex,
             {content("parsed", "false")} AS parsed,
+            {content("relevance")} AS relevance,
+            {content("off_topic")} AS off_topic,
             CASE WHEN settles AND c.status = 'fetched' THEN '{segment.name}'
                  WHEN NOT (settles OR expires) THEN o.content_segment END AS content_segment,
             if(o.copy_of IS NULL AND o.duplicate_of IS NULL AND (expires OR settles)
@@ -153,4 +160,5 @@ def _with_results(writer: Writer, segment: Segment) -> str:
 
 
 def _exported_form(row: str) -> str:
-    return f"if({row}.parsed AND NOT {row}.noindex, ({row}.signature, {row}.details_digest), NULL)"
+    is_indexable = f"{row}.parsed AND NOT {row}.noindex AND {row}.off_topic IS NOT TRUE"
+    return f"if({is_indexable}, ({row}.signature, {row}.details_digest), NULL)"

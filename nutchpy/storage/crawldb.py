@@ -8,16 +8,16 @@ STATUSES = (
 # Results that decide whether a URL has content. A 304 or a failure leaves that as it was.
 SETTLING = "('fetched', 'redir_temp', 'redir_perm', 'gone', 'robots_denied')"
 
-INDEXABLE = "(content_segment IS NOT NULL AND parsed AND NOT noindex)"
+INDEXABLE = "(content_segment IS NOT NULL AND parsed AND NOT noindex AND off_topic IS NOT TRUE)"
 EXPORTED = f"({INDEXABLE} AND copy_of IS NULL AND duplicate_of IS NULL)"
 
-HAS_FILE = (
-    "(content_segment IS NOT NULL AND NOT noindex AND coalesce(copy_of, duplicate_of) IS NULL)"
-)
+HAS_FILE = """(content_segment IS NOT NULL AND NOT noindex AND off_topic IS NOT TRUE
+    AND coalesce(copy_of, duplicate_of) IS NULL)"""
 
 WHY_NOT_EXPORTED = """CASE
     WHEN content_segment IS NULL THEN status
     WHEN noindex THEN 'noindex'
+    WHEN off_topic THEN 'off_topic'
     WHEN copy_of IS NOT NULL THEN 'canonical'
     WHEN duplicate_of IS NOT NULL THEN 'duplicate'
     WHEN NOT parsed THEN 'not_parsed'

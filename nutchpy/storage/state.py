@@ -49,6 +49,7 @@ class State(Struct):
     pruned_until: int = 0  # the latest fetch of any segment that was removed
     relinked_version: int = 0  # as the CrawlDB's column, but for every page at once
     ranked_pages: int = 0  # in the graph of the last linkrank
+    focus_cycles: int = 0
     has_duplicates: bool = False
     collected: list[str] = field(default_factory=list)  # the file types that crawls asked for
 
