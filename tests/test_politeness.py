@@ -122,3 +122,15 @@ def test_generate_says_how_long_politeness_will_take(open_crawl):
     report = crawl.generate()
     assert report.politeness_seconds == 600
     assert all(word in report.notes[0] for word in ("10.0 minutes", "big.test", "--max-per-host"))
+
+
+def test_many_broken_pages_do_not_postpone_a_sound_host(site, open_crawl):
+    site.fallback = reply(html())
+    for number in range(60):
+        site.serve(f"/{3 * number}", reply(status=500))
+    crawl = open_crawl(fetch__attempts=2)
+
+    report = crawl.crawl(f"{site.url}/{{0..179}}", expand=True, depth=1)
+
+    assert report.fetch.statuses == {"fetched": 120, "failed": 60}
+    assert crawl.host_stats().postponed == {}

@@ -125,8 +125,10 @@ class Host:
         self._failing.clear()
         self._stalling.clear()
 
-    def note_failure(self, url: str, reason: str) -> None:
+    def note_failure(self, url: str, reason: str, *, is_retry: bool) -> None:
         self._failures += 1
+        if is_retry:  # the retries of a sound host's broken pages all come together, at the end
+            return
         self._failing.add(url)
         if reason == "timeout":
             self._stalling.add(url)

@@ -104,7 +104,7 @@ class Visitor:
         is_last = visit.attempts >= self._settings.fetch.attempts
         self._web.obey_pause(host, reply, verdict, retry_delay(1 if is_last else visit.attempts))
         if verdict.blames_host:
-            host.note_failure(visit.url, verdict.reason or "")
+            host.note_failure(visit.url, verdict.reason or "", is_retry=visit.attempts > 1)
         elif not reply.failure:
             host.note_success()
         return reply, verdict

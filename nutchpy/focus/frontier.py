@@ -79,11 +79,12 @@ def _keep_best_leads(writer: Writer, sql: Sql) -> int:
                    l.promise > c.promise OR l.found_on = c.found_on, c.promise IS NULL) AS takes,
                if(takes, l.promise, c.promise) AS promise, if(takes, l.clues, c.clues) AS clues,
                if(takes, l.found_on, c.found_on) AS found_on,
-               status <> 'unfetched' AND url IN (SELECT url FROM results) AS is_reached,
+               status <> 'unfetched' AND r.url IS NOT NULL AS is_reached,
                coalesce(c.focus_cycle, if(is_reached, {writer.state.focus_cycles}, NULL))
                    AS focus_cycle
         FROM {writer.table(CRAWLDB).scan_near(sql, touched)} c
-        SEMI JOIN {touched} USING (url) LEFT JOIN leads l USING (url)""")
+        SEMI JOIN {touched} USING (url) LEFT JOIN leads l USING (url)
+        LEFT JOIN (SELECT url FROM results) r USING (url)""")
     too_far = is_too_far_off_topic(writer.settings)
     changes = sql.stream(f"""
         SELECT url, off_topic_steps, promise, clues, found_on, focus_cycle,

@@ -101,9 +101,11 @@ def replace_rows(kind: TableKind, old: pa.Table, rows: pa.Table) -> pa.Table | N
 def set_columns(old: pa.Table, changes: pa.Table) -> pa.Table:
     """A merge that gives rows of `old` the values in `changes`, all of whose `url`s it has."""
     is_changed = is_among(old["url"], changes["url"].combine_chunks())
+    new_places = pa.arange(len(old), len(old) + len(changes))
+    places = pc.replace_with_mask(pa.arange(0, len(old)), is_changed, new_places)
     for name in changes.schema.names[1:]:
-        values = changes[name].cast(old[name].type).combine_chunks()
-        column = pc.replace_with_mask(old[name].combine_chunks(), is_changed, values)
+        values = old[name].chunks + changes[name].cast(old[name].type).chunks
+        column = pa.chunked_array(values, old[name].type).take(places)
         old = old.set_column(old.schema.get_field_index(name), name, column)
     return old
 
