@@ -43,6 +43,9 @@ TUNED_ON = [
     Topic("Django: GeoDjango", "django", "ref/contrib/gis/"),
     Topic("LibreOffice: Chart (vi)", "office-vi", "text/schart/"),
     Topic("LibreOffice: Impress (zh)", "office-zh-CN", "text/simpress/"),
+    Topic("PostgreSQL: Internals", "postgresql", "internals.html"),
+    Topic("Python: Unix Services", "python", "library/unix.html"),
+    Topic("LibreOffice: Writer (vi)", "office-vi", "text/swriter/"),
 ]
 HELD_OUT = [
     Topic("PostgreSQL: Server Programming", "postgresql", "server-programming.html"),

@@ -126,7 +126,7 @@ class FocusSettings(Section, frozen=True):
     threshold: Fraction = 0.5
     max_off_topic: Annotated[int, Meta(ge=0, le=1000)] = 2
     learn: bool = True
-    exploration: Fraction = 0.03
+    exploration: Fraction = 0.02
     seed: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 0
 
 

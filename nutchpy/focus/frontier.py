@@ -17,7 +17,7 @@ from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
 
-_PROMISING = 0.45  # such a link is no step off the topic, whatever its page
+_PROMISING = 0.4  # such a link is no step off the topic, whatever its page
 _REMEMBERED_PAGES = 50_000
 
 

@@ -10,7 +10,7 @@ from nutchpy.focus.model import Topic, count_words
 from nutchpy.focus.segmenting import split_words
 
 # A link's promise weighs its page, its own words, and those of the links around it.
-_PAGE, _OWN, _AROUND = 0.35, 0.4, 0.25
+_PAGE, _OWN, _AROUND = 0.3, 0.35, 0.35
 _NEIGHBOURS = 3
 _MAX_WORDS = 10
 

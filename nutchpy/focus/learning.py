@@ -15,7 +15,7 @@ from scipy.sparse.linalg import lsqr
 
 _DISCOUNT = 0.5
 _CREDITED_STEPS = 3
-_CAUTION = 3.0  # the ridge: a clue needs several outcomes to count for much
+_CAUTION = 4.0  # the ridge: a clue needs several outcomes to count for much
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ MODEL = "focus/model.json"
 
 _JUDGED_CHARACTERS = 20_000
 _TITLE_WEIGHT = 3
+_BIAS_FOR_FEW = -2.0  # the fitted one offsets the common words of whole pages
 
 
 class Topic(msgspec.Struct):
@@ -26,13 +27,17 @@ class Topic(msgspec.Struct):
     weights: dict[str, float]
 
     def relevance(self, counts: Mapping[str, int]) -> float:
-        weight = self.weights.get
-        shares = word_shares(counts, self.idf, self.rarest_idf)
-        logit = self.bias + sum([weight(word, 0.0) * share for word, share in shares.items()])
-        return 1 / (1 + math.exp(-max(logit, -50)))
+        return self._chance(counts, self.bias)
 
     def relevance_of_few(self, words: Iterable[str]) -> float:
-        return self.relevance(Counter(word for word in words if not word.isdigit()))
+        """For an anchor text or an address."""
+        return self._chance(Counter(word for word in words if not word.isdigit()), _BIAS_FOR_FEW)
+
+    def _chance(self, counts: Mapping[str, int], bias: float) -> float:
+        weight = self.weights.get
+        shares = word_shares(counts, self.idf, self.rarest_idf)
+        logit = bias + sum([weight(word, 0.0) * share for word, share in shares.items()])
+        return 1 / (1 + math.exp(-max(logit, -50)))
 
 
 def count_words(title: str, text: str, language: str | None) -> Counter[str]:

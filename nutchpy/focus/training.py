@@ -48,11 +48,11 @@ def from_examples(relevant: list[Counter[str]], irrelevant: list[Counter[str]]) 
         min(_FOLDS, len(relevant), len(irrelevant)), shuffle=True, random_state=0
     )
     margins = cross_val_predict(svm, vectors, labels, cv=folds, method="decision_function")
-    # Platt's scaling, from margins of pages that the SVM had not seen to a chance.
+    # Platt's scaling, from margins of pages that the SVM had not seen to a chance. However many
+    # examples there are of each kind, it expects a third of a crawl's pages to be on the topic.
     spread = max(float(margins.std()), 1e-6)
-    scaling = LogisticRegression(C=3, class_weight="balanced").fit(
-        margins[:, None] / spread, labels
-    )
+    balance = {1: len(labels) / len(relevant) / 3, 0: 2 * len(labels) / len(irrelevant) / 3}
+    scaling = LogisticRegression(C=3, class_weight=balance).fit(margins[:, None] / spread, labels)
     slope = float(scaling.coef_[0, 0]) / spread
     if slope <= 0:
         raise UsageError(
