@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from itertools import product
 from typing import IO, Any, cast
 
 import msgspec
@@ -25,9 +26,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "�
 
 
 def python_rows(rows: pa.RecordBatchReader) -> Iterator[list[dict[str, Any]]]:
+    maps = [field.name for field in rows.schema if pa.types.is_map(field.type)]
     for batch in rows:
         for start in range(0, len(batch), _ROWS_AT_ONCE):
-            yield batch.slice(start, _ROWS_AT_ONCE).to_pylist(maps_as_pydicts="lossy")
+            # Arrow's own `maps_as_pydicts` would make every column several times slower.
+            some = batch.slice(start, _ROWS_AT_ONCE).to_pylist()
+            for name, row in product(maps, some):
+                row[name] = None if row[name] is None else dict(row[name])
+            yield some
 
 
 def write_jsonl(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:

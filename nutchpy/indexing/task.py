@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 import msgspec
 import pyarrow as pa
@@ -32,7 +33,8 @@ class IndexTask:
     lists: list[str]  # files of located pages, or of the URLs to delete
     version: int
     began: datetime
-    commit_every: int | None = None  # pages, for a destination that keeps nothing until then
+    # For the embedded index, which keeps nothing until a commit, and has no limit on sizes.
+    commit_every: int | None = None
 
     def __call__(self, link: TaskLink) -> tuple[IndexReport, list[str]]:
         """Its report, and the file of the URLs that stay owed, if there are any."""
@@ -49,7 +51,10 @@ class IndexTask:
                 unsaved.clear()
 
             for path in self.lists:
-                for batch in delivery.batches(self._documents(path)):
+                batches = self._documents(path)
+                if not self.commit_every:
+                    batches = delivery.batches(chain.from_iterable(batches))
+                for batch in batches:
                     refusals = delivery.send(batch)
                     refused |= refusals
                     unsaved += [item["url"] for item in batch if item["url"] not in refusals]
@@ -75,15 +80,15 @@ class IndexTask:
         )
         return report, [self.ledger.note_refused(refused)] if refused else []
 
-    def _documents(self, path: str) -> Iterator[Document]:
+    def _documents(self, path: str) -> Iterator[list[Document]]:
         store = self.ledger.store
         for rows in read_row_groups(store, [path]):
             if "position" not in rows.schema.names:
-                yield from rows.to_pylist()
+                yield rows.to_pylist()
                 continue
             pages = read_pages(store, rows.to_batches(), PAGES)
             for some in python_rows(pa.RecordBatchReader.from_batches(PAGES, pages)):
                 for page in some:
                     page["fields"] = msgspec.json.decode(page["fields"] or "{}")
                     page["indexed_at"] = self.began
-                    yield page
+                yield some

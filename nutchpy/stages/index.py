@@ -10,7 +10,6 @@ from functools import partial
 import pyarrow as pa
 
 from nutchpy.clock import as_datetime
-from nutchpy.config.settings import GB
 from nutchpy.exporting.pages import locate_pages, versioned_rows
 from nutchpy.indexing.addresses import Address, server_address
 from nutchpy.indexing.delivery import Patience
@@ -60,9 +59,8 @@ def index(
         # To the millisecond, which is all that servers keep of a time.
         began = as_datetime(standing.rebuild_began or round(time.time(), 3))
         task = IndexTask(address, snapshot.settings, ledger, lists, snapshot.state.version, began)
-        if is_embedded:  # which has one writer, and no need to cut a page
-            roomy = snapshot.settings.changed("index", batch_bytes=GB // 16)
-            tasks = [replace(task, settings=roomy, commit_every=_EMBEDDED_COMMIT_EVERY)]
+        if is_embedded:  # which has one writer
+            tasks = [replace(task, commit_every=_EMBEDDED_COMMIT_EVERY)]
         else:
             tasks = [replace(task, lists=[path]) for path in lists]
         results = runner.run(tasks, small=is_embedded or count <= _LIST_ROWS)
