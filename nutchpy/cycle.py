@@ -19,6 +19,7 @@ from nutchpy.stages.invertlinks import invertlinks
 from nutchpy.stages.mergesegs import prune
 from nutchpy.stages.parse import parse, parse_ahead
 from nutchpy.stages.updatedb import updatedb
+from nutchpy.storage.delegation import delegated
 from nutchpy.storage.due import DueUrls, unfinished_segments
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
@@ -150,10 +151,11 @@ def _next_segment(
     return report.segment
 
 
+@delegated
 def _still_due(writer: Writer) -> tuple[int, list[str]]:
     with writer.sql() as sql:
         due = DueUrls(writer, sql, time.time())
-        counts = due.count()
+        counts = due.count(writer.table(CRAWLDB).paths)
         notes = due.postponement_notes()
     if available := counts.get("available"):
         notes.append(f"{available:,} URLs are still due. Run `nutchpy crawl` again to go on.")

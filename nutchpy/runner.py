@@ -1,13 +1,18 @@
-"""Runs a stage's tasks, in this process or on workers."""
+"""Runs a stage's tasks: in this process, on local workers, or on a cluster."""
 
 import queue
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from nutchpy.config.settings import Settings
 from nutchpy.processes import Child, TaskLink
 from nutchpy.progress import Progress
+
+if TYPE_CHECKING:
+    from nutchpy.storage.store import Store
 
 T = TypeVar("T")
 Task = Callable[[TaskLink], T]
@@ -17,44 +22,97 @@ SpareWork = Callable[[], Task[object] | None]
 _SECONDS_TO_SAVE = 1.0
 
 
-class Runner:
-    """An executor whose threads each drive one worker process, started when first needed.
+def open_runner(store: "Store", settings: Settings, progress: Progress) -> "Runner":
+    if not settings.run.scheduler:
+        return LocalRunner(settings.run.worker_count, progress)
+    from nutchpy.cluster.runner import ClusterRunner
 
-    Tasks are picklable, write only files of their own, and may run twice.
-    """
+    return ClusterRunner(store, settings, progress)
+
+
+class Runner(ABC):
+    """Tasks are picklable, write only files of their own, and may run twice."""
+
+    is_cluster = False
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
+
+    @property
+    @abstractmethod
+    def workers(self) -> int:
+        """How many tasks can run at once just now."""
+
+    def run(
+        self,
+        tasks: Sequence[Task[T]],
+        *,
+        small: bool = False,
+        meanwhile: SpareWork | None = None,
+        watch: Callable[[], None] = lambda: None,
+    ) -> list[T]:
+        """Results in the order of `tasks`. A small job is not worth starting workers for.
+
+        On a failure or an interrupt the other tasks save and stop, and the runner is spent.
+        """
+        futures: list[Future[Any]] = []
+        try:
+            futures += [self._submit(task, small=small, is_reported=True) for task in tasks]
+            main, running = set(futures), set(futures)
+            while running:
+                workers = self.workers
+                while (
+                    meanwhile
+                    and main & running
+                    and len(running) < workers
+                    and (task := meanwhile())
+                ):
+                    futures.append(self._submit(task, small=False, is_reported=False))
+                    running.add(futures[-1])
+                done, running = wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
+                for future in done:
+                    self._result(future)
+                watch()
+            return [self._result(future) for future in futures[: len(tasks)]]
+        except BaseException:
+            running = {future for future in futures if not future.cancel()}
+            self._ask_to_stop()
+            wait(running, timeout=_SECONDS_TO_SAVE)
+            raise
+
+    def warm_up(self, *modules: str) -> None:  # noqa: B027
+        """Start the workers now, so that they load their code while the driver is busy."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]: ...
+
+    def _result(self, future: Future[Any]) -> Any:
+        return future.result()
+
+    @abstractmethod
+    def _ask_to_stop(self) -> None: ...
+
+
+class LocalRunner(Runner):
+    """An executor whose threads each drive one worker process, started when first needed."""
 
     def __init__(self, workers: int, progress: Progress) -> None:
-        self.workers = workers
-        self.progress = progress
+        super().__init__(progress)
+        self._workers = workers
         self._link = TaskLink(advance=progress.advance)
         self._executor = ThreadPoolExecutor(workers)
         self._one_at_a_time = threading.Lock()
         self._children: list[Child] = []
         self._idle: queue.SimpleQueue[Child] = queue.SimpleQueue()
 
-    def run(
-        self, tasks: Sequence[Task[T]], *, small: bool = False, meanwhile: SpareWork | None = None
-    ) -> list[T]:
-        """Results in the order of `tasks`. A small job is not worth starting workers for.
-
-        On a failure or an interrupt the other tasks save and stop, and the runner is spent.
-        """
-        inline = self.workers == 1 or (small and not self._children)
-        run = self._run_here if inline else self._run_in_child
-        futures: list[Future[Any]] = []
-        try:
-            futures += [self._executor.submit(run, task, self._link) for task in tasks]
-            if meanwhile and self.workers > 1:
-                self._fill_idle_workers(futures, meanwhile)
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                future.result()
-            return [future.result() for future in futures[: len(tasks)]]
-        except BaseException:
-            self._stop(futures)
-            raise
+    @property
+    def workers(self) -> int:
+        return self._workers
 
     def warm_up(self, *modules: str) -> None:
-        """Start the workers now, so that they load their code while the driver is busy."""
         while 1 < self.workers > len(self._children):
             self._children.append(Child(modules))
             self._idle.put(self._children[-1])
@@ -66,16 +124,10 @@ class Runner:
         for child in self._children:
             child.close()
 
-    def _fill_idle_workers(self, futures: list[Future[Any]], meanwhile: SpareWork) -> None:
-        main, running = set(futures), set(futures)
-        unreported = TaskLink(stop=self._link.stop)
-        while main & running:
-            while len(running) < self.workers and (task := meanwhile()):
-                futures.append(self._executor.submit(self._run_in_child, task, unreported))
-                running.add(futures[-1])
-            done, running = wait(running, timeout=0.1, return_when=FIRST_COMPLETED)
-            for future in done:
-                future.result()
+    def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[T]:
+        inline = self.workers == 1 or (small and not self._children)
+        link = self._link if is_reported else TaskLink(stop=self._link.stop)
+        return self._executor.submit(self._run_here if inline else self._run_in_child, task, link)
 
     def _run_here(self, task: Task[T], link: TaskLink) -> T:
         """On a thread, so that an interrupt reaches the driver and not the middle of a task."""
@@ -94,9 +146,7 @@ class Runner:
         self._idle.put(child)
         return result
 
-    def _stop(self, futures: list[Future[T]]) -> None:
+    def _ask_to_stop(self) -> None:
         self._link.stop.set()
-        running = [future for future in futures if not future.cancel()]
         for child in self._children:
             child.ask_to_stop()
-        wait(running, timeout=_SECONDS_TO_SAVE)

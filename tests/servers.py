@@ -2,68 +2,19 @@
 
 import os
 import shutil
-import signal
-import socket
-import subprocess
-import tempfile
 from pathlib import Path
 
 import httpx
 
+from benchmarks.daemons import Daemon, find_server
 from benchmarks.nginx import free_port
-from tests.support import need, wait_until
+from tests.support import need
 
 
 def find_program(name, package):
-    folder = os.environ.get("NUTCHPY_SERVERS")
-    path = shutil.which(name, path=f"{folder}/bin" if folder else None)
+    path = find_server(name)
     need(path, f"install conda-forge's {package}, and set NUTCHPY_SERVERS to that environment")
     return Path(path)
-
-
-class Daemon:
-    user = None
-
-    def __init__(self):
-        self.port = free_port()
-        self.folder = Path(tempfile.mkdtemp())
-        self.environment = dict(os.environ)
-        self._process = None
-
-    def start(self):
-        if self._process:
-            return self
-        with (self.folder / "output").open("ab") as log:
-            self._process = subprocess.Popen(
-                list(map(str, self.command())),
-                stdout=log,
-                stderr=log,
-                cwd=self.folder,
-                env=self.environment,
-                user=self.user,
-                start_new_session=True,
-            )
-
-        def is_up():
-            assert self._process.poll() is None, (self.folder / "output").read_text()[-3000:]
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", self.port)) == 0 and self.is_ready()
-
-        wait_until(is_up, seconds=180, pause=0.2)
-        return self
-
-    def is_ready(self):
-        return True
-
-    def kill(self):
-        if self._process:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
-            self._process = None
-
-    def close(self):
-        self.kill()
-        shutil.rmtree(self.folder)
 
 
 class MongoDb(Daemon):

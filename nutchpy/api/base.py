@@ -12,9 +12,9 @@ import pyarrow as pa
 from nutchpy.config.load import SETTINGS_FILE, load_settings
 from nutchpy.config.settings import Settings
 from nutchpy.progress import NoProgress, Progress
-from nutchpy.runner import Runner
+from nutchpy.runner import Runner, open_runner
 from nutchpy.storage.failures import explained_failures
-from nutchpy.storage.store import Store
+from nutchpy.storage.store import Store, open_store
 from nutchpy.storage.versions import Snapshot, Writer, reading, writing
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class CrawlBase:
         *,
         progress: Progress | None = None,
     ) -> None:
-        self._store = Store.at(os.fspath(directory))
+        self._store = open_store(os.fspath(directory))
         self._overrides = dict(settings or {})
         self._progress = progress or NoProgress()
         self._cookies: Cookies = {}
@@ -51,7 +51,8 @@ class CrawlBase:
         self, options: Mapping[str, object], defaults: Mapping[str, object] | None = None
     ) -> Settings:
         given = {key: value for key, value in options.items() if value is not None}
-        return load_settings(self._settings_file, self._overrides | given, self.directory, defaults)
+        folder = os.getcwd() if self._store.is_remote else self.directory
+        return load_settings(self._settings_file, self._overrides | given, folder, defaults)
 
     @contextmanager
     def _writing(
@@ -66,11 +67,17 @@ class CrawlBase:
         with (
             explained_failures(),
             writing(store or self._store, settings, create=create) as writer,
-            closing(Runner(settings.run.worker_count, self._progress)) as runner,
+            self._running(writer) as runner,
         ):
             if stage:
                 self._progress.start(stage, None)
             yield writer, runner
+
+    @contextmanager
+    def _running(self, snapshot: Snapshot) -> Iterator[Runner]:
+        with closing(open_runner(snapshot.store, snapshot.settings, self._progress)) as runner:
+            snapshot.cluster = runner if runner.is_cluster else None
+            yield runner
 
     @contextmanager
     def _fetching(

@@ -1,14 +1,11 @@
 """The methods that rank, index and search."""
 
-from contextlib import closing
-
 import pyarrow as pa
 
 from nutchpy import reports
 from nutchpy.api.base import CrawlBase, OneOrMany, listed
 from nutchpy.errors import UsageError
 from nutchpy.extras import require_extra
-from nutchpy.runner import Runner
 
 
 class IndexMethods(CrawlBase):
@@ -30,7 +27,7 @@ class IndexMethods(CrawlBase):
         self._progress.start("index", None)
         with (
             self._reading(settings) as snapshot,
-            closing(Runner(settings.run.worker_count, self._progress)) as runner,
+            self._running(snapshot) as runner,
         ):
             chosen = [snapshot.segment(item) for item in listed(segments or ())]
             return index(snapshot, runner, chosen, full)
@@ -39,7 +36,7 @@ class IndexMethods(CrawlBase):
         """Ask the embedded index. A query has words, "phrases", site:HOST and lang:CODE."""
         from nutchpy.stages.search import search
 
-        return search(self._store.location("index"), query, limit, page)
+        return search(self._store.local.location("index"), query, limit, page)
 
     def linkrank(self, *, damping: float = 0.85) -> reports.LinkRankReport:
         """PageRank over the LinkDB, written to the CrawlDB's `link_rank`."""

@@ -39,6 +39,14 @@ class ReadingMethods(CrawlBase):
 
         return self._stream(PAGES, exported_pages)
 
+    def path(self, table: str = "crawldb", segment: PathLike | None = None) -> list[str]:
+        """Where the current version's files of a database, or of a part of segments, are."""
+        from nutchpy.stages.read import Selection, files_of
+
+        wanted = Selection(table, None if segment is None else os.fspath(segment))
+        with self._reading() as snapshot:
+            return files_of(snapshot, wanted)
+
     def stats(self) -> reports.CrawlDbStats:
         from nutchpy.stages.read import crawldb_stats
 

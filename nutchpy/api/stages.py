@@ -11,7 +11,7 @@ from nutchpy.config.units import duration_option
 from nutchpy.errors import NoAnswerError, UsageError
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.state import latest_version
-from nutchpy.storage.store import Store
+from nutchpy.storage.store import open_store
 from nutchpy.storage.versions import Writer
 
 if TYPE_CHECKING:
@@ -111,10 +111,12 @@ class StageMethods(CrawlBase):
 
         url = typed_url(self.settings, url)
         with ExitStack() as stack:
-            store = self._store
+            store, settings = self._store, self.settings
             if not latest_version(store):  # trying a proxy should leave no crawl behind
-                store = Store(stack.enter_context(tempfile.TemporaryDirectory()))
-            return check(stack.enter_context(self._fetching(create=True, store=store)), url)
+                store = open_store(stack.enter_context(tempfile.TemporaryDirectory()))
+                settings = settings.changed("run", scheduler=None)
+            fetcher = stack.enter_context(self._fetching(settings, create=True, store=store))
+            return check(fetcher, url, self._store)
 
     def mergesegs(self, segments: OneOrMany | None = None) -> reports.ReclaimReport:
         """Replace finished segments by one that holds only what is still needed."""

@@ -1,5 +1,6 @@
 """The commands that only read a crawl."""
 
+import json
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -195,6 +196,21 @@ def export(
     call.show(report, beside_data=to_stdout)
 
 
+def path(
+    call: Call,
+    table: Annotated[str, typer.Argument(help="crawldb, linkdb, hostdb, or a segment's part.")],
+    segment: Annotated[str | None, typer.Argument(help="A path or name; by default all.")] = None,
+) -> None:
+    """Print the files of a table's current version, one a line.
+
+    \b
+    Example:
+      nutchpy path crawldb --dir s3://bucket/crawl
+    """
+    files = call.open().path(table, segment)
+    print(json.dumps({"files": files}) if call.as_json else "\n".join(files))
+
+
 def show_rows(
     rows: "pa.RecordBatchReader",
     format: str | None,
@@ -231,4 +247,4 @@ def show_record(call: Call, url: str, tables: "list[pa.RecordBatchReader]", plac
     print_record(record, call.as_json)
 
 
-COMMANDS = (readdb, readlinkdb, readseg, readhostdb, changes, export)
+COMMANDS = (readdb, readlinkdb, readseg, readhostdb, changes, export, path)

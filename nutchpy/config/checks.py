@@ -47,7 +47,7 @@ def check_settings(settings: Settings) -> None:
     if settings.focus.enabled:
         require_extra("focus", "underthesea", "focus.enabled")
     if settings.run.scheduler:
-        raise SettingsError("run.scheduler: this version runs on one machine. Leave it unset.")
+        require_extra("cluster", "distributed", "run.scheduler")
 
 
 def _check_site(site: SiteAccess) -> None:

@@ -134,6 +134,7 @@ class RunSettings(Section, frozen=True):
     memory: Annotated[int, Meta(ge=512 * MB, extra=_SIZE)] | None = None
     workers: Annotated[int, Meta(ge=1, le=1024)] | None = None
     scheduler: str | None = None
+    lease: Annotated[float, Meta(ge=1, le=3600, extra=_DURATION)] = 15.0
 
     @property
     def memory_bytes(self) -> int:

@@ -4,7 +4,8 @@ import zlib
 
 import pyarrow as pa
 
-from nutchpy.storage.store import Store, unique_name
+from nutchpy.storage.local import LocalStore
+from nutchpy.storage.store import unique_name
 from nutchpy.textfiles import GZIP_MAGIC
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
@@ -22,7 +23,7 @@ class BadEncodingError(Exception):
 class Spool:
     """Hundreds of large downloads at once must cost neither memory nor open files."""
 
-    def __init__(self, store: Store, folder: str) -> None:
+    def __init__(self, store: LocalStore, folder: str) -> None:
         self.size = 0
         self._store = store
         self._folder = folder

@@ -46,7 +46,7 @@ class Client:
         cookies: CookieJars,
     ) -> None:
         self._timeout = settings.fetch.timeout
-        self._store = store
+        self._store = store.local
         self._spool_folder = spool_folder
         self._transport = Transport(settings.fetch, may_be_private, idle_limit)
         self._cookies = cookies

@@ -3,16 +3,21 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import pyarrow as pa
 
 from nutchpy.config.settings import Settings
+from nutchpy.errors import WorkerDiedError
 from nutchpy.fetching.fetchlist import finished_rows, tally
-from nutchpy.fetching.task import Cookies, Errand, FetchTask
+from nutchpy.fetching.results import recover
+from nutchpy.fetching.shifts import Shift, close_shifts
+from nutchpy.fetching.task import Cookies, Errand, FetchTask, Outcome
 from nutchpy.reports import FetchReport
 from nutchpy.runner import Runner, SpareWork
 from nutchpy.storage.hostdb import HOST_JOURNALS, absorb_host_journals
+from nutchpy.storage.journal import journals_in
 from nutchpy.storage.parquet import read_row_groups
 from nutchpy.storage.segment import Segment, SegmentFolder
 from nutchpy.storage.store import unique_name
@@ -21,6 +26,8 @@ from nutchpy.storage.versions import SCRATCH, Writer
 from nutchpy.urls.hosts import bucket_of
 
 _FEW_URLS = 500
+_SHORTEST_SHIFT = 3.0  # workers often join one after the other
+_MAX_STALLS = 5
 _MAX_COOKIE_DOMAINS = 20_000
 PROXY_ADVICE = {
     "proxy_auth": "The proxy refused the login. Check fetch.proxy or HTTP_PROXY and HTTPS_PROXY.",
@@ -39,9 +46,16 @@ class Fetcher:
         self.runner = runner
         self.until = until
         self._cookies = cookies
+        self._was_cut_short = False  # so any host may have just been asked
 
     def deadline(self) -> float:
         return min(time.time() + (self.writer.settings.fetch.time_limit or math.inf), self.until)
+
+    def recover(self, segment: Segment) -> None:
+        """Make sure that no earlier task is still at work, and seal what such tasks left."""
+        self._was_cut_short |= close_shifts(self.writer.store)
+        if journals_in(segment.store, segment.work()):
+            self.runner.run([partial(recover, segment.folder)], small=True)
 
     def download(
         self,
@@ -53,27 +67,84 @@ class Fetcher:
         errand: Errand | None = None,
         settings: Settings | None = None,
     ) -> FetchReport:
-        """Request what the segment has not sealed yet. Call `commit` afterwards."""
-        writer, runner = self.writer, self.runner
-        if was_cut_short := bool(absorb_host_journals(writer)):
-            writer.commit()  # its journals stay until this fetch ends, as a sign of the stop
-        was_cut_short |= writer.store.exists(segment.work())
+        """Request what the segment has not sealed yet. Call `recover` before, `commit` after."""
+        writer, traffic, stalls = self.writer, FetchReport(), 0
         waiting = _waiting_by_host(segment)
-        runner.progress.start("fetch", min(waiting.total(), limit or waiting.total()))
-        is_small = waiting.total() < _FEW_URLS
-        shared = (segment, writer.table(HOSTDB), settings or writer.settings)
+        may_stay = 0 if limit is None else max(waiting.total() - limit, 0)
+        while True:
+            if absorb_host_journals(writer):
+                self._was_cut_short = True
+                writer.commit()  # its journals stay until this fetch ends, as a sign of the stop
+            self._was_cut_short |= writer.store.exists(segment.work())
+            task = partial(
+                FetchTask,
+                *(segment, writer.table(HOSTDB), settings or writer.settings),
+                deadline=deadline,
+                was_cut_short=self._was_cut_short,
+                cookies=self._cookies,
+                errand=errand,
+                sealed=[
+                    segment.path("crawl_fetch", name) for name in segment.written("crawl_fetch")
+                ],
+            )
+            outcomes = self._run_shift(task, waiting, waiting.total() - may_stay, meanwhile)
+            traffic = sum((outcome.traffic for outcome in outcomes), traffic)
+            self._keep_cookies(outcomes)
+            if all(outcome.is_finished for outcome in outcomes):
+                close_shifts(writer.store)
+                self._was_cut_short = False
+                return traffic
+            self.recover(segment)
+            before, waiting = waiting.total(), _waiting_by_host(segment)
+            if (stalls := stalls + 1 if waiting.total() == before else 0) == _MAX_STALLS:
+                raise WorkerDiedError(
+                    "the workers keep dying, or losing sight of the crawl's storage. Saved work "
+                    "is kept: look at their logs, or raise run.lease, and run the command again."
+                )
+
+    def _run_shift(
+        self,
+        task: Callable[..., FetchTask],
+        waiting: Counter[str],
+        limit: int,
+        meanwhile: SpareWork | None,
+    ) -> list[Outcome]:
+        runner, store = self.runner, self.writer.store
+        runner.progress.start("fetch", limit)
+        is_small = waiting.total() < _FEW_URLS and not runner.is_cluster
+        workers = 1 if is_small else runner.workers
+        shares = _divide(waiting, workers, limit)
+        is_far = runner.is_cluster or store.is_remote
+        shift = Shift.open(store, self.writer.settings.run.lease) if is_far else None
         tasks = [
-            FetchTask(*shared, hosts, share, deadline, was_cut_short, self._cookies, errand)
-            for hosts, share in _divide(waiting, 1 if is_small else runner.workers, limit)
+            task(hosts=hosts, limit=share, shift=shift, part=part)
+            for part, (hosts, share) in enumerate(shares)
         ]
-        results = runner.run(
-            tasks, small=is_small or len(tasks) == 1, meanwhile=None if is_small else meanwhile
+        began, is_open = time.monotonic(), runner.is_cluster
+        can_grow = is_open and len({bucket_of(host) for host in +waiting}) > workers
+
+        def divide_again_if_workers_change() -> None:
+            nonlocal is_open
+            if shift and is_open:
+                has_grown = can_grow and runner.workers >= 1.25 * workers
+                if runner.workers < len(tasks) or (
+                    has_grown and time.monotonic() > began + _SHORTEST_SHIFT
+                ):
+                    is_open = False
+                    shift.recall()
+
+        return runner.run(
+            tasks,
+            small=is_small or len(tasks) == 1,
+            meanwhile=None if is_small else meanwhile,
+            watch=divide_again_if_workers_change,
         )
-        for _, cookies in results:
-            for domain, jar in cookies.items():
+
+    def _keep_cookies(self, outcomes: list[Outcome]) -> None:
+        for outcome in outcomes:
+            for domain, jar in outcome.cookies.items():
                 if domain in self._cookies or len(self._cookies) < _MAX_COOKIE_DOMAINS:
                     self._cookies[domain] = jar
-        return sum((traffic for traffic, _ in results), FetchReport())
 
     def commit(self) -> None:
         absorb_host_journals(self.writer)
@@ -86,6 +157,7 @@ class Fetcher:
         """Fetch a list, sorted by host, into a segment that lasts only as long as the writer."""
         folder = SegmentFolder(self.writer.store, unique_name(), parent=SCRATCH)
         segment = Segment(folder.store, folder.name, folder.write_fetch_list(urls), parent=SCRATCH)
+        self.recover(segment)
         traffic = self.download(segment, self.deadline(), errand=errand, settings=settings)
         self.commit()
         return folder, traffic
@@ -100,9 +172,7 @@ def _waiting_by_host(segment: Segment) -> Counter[str]:
     return waiting
 
 
-def _divide(
-    waiting: Counter[str], parts: int, limit: int | None
-) -> list[tuple[list[str], int | None]]:
+def _divide(waiting: Counter[str], parts: int, limit: int) -> list[tuple[list[str], int | None]]:
     """Whole buckets of domains for each task, evenly by URLs, and its share of the limit."""
     buckets: dict[int, list[str]] = {}
     for host in waiting:
@@ -114,7 +184,7 @@ def _divide(
         loads[lightest] += size
         groups[lightest] += hosts
     shares: list[tuple[list[str], int | None]] = []
-    left = waiting.total() if limit is None else limit
+    left = limit
     for load, hosts in zip(loads, groups, strict=True):
         if share := min(load, left):
             shares.append((hosts, None if share == load else share))

@@ -39,7 +39,9 @@ def tally(values: pa.ChunkedArray) -> dict[str, int]:
 
 
 class FetchList:
-    def __init__(self, segment: Segment, hosts: list[str], limit: int | None) -> None:
+    def __init__(
+        self, segment: Segment, hosts: list[str], limit: int | None, sealed: list[str]
+    ) -> None:
         wanted = pa.array(hosts, schemas.TEXT)
         groups = read_row_groups(segment.store, segment.files("crawl_generate"))
         self._entries = pa.concat_tables(
@@ -48,7 +50,7 @@ class FetchList:
         )
         self._followed: set[str] = set()
         self._waiting = self._entries
-        if done := list(finished_rows(segment, ["url", "listed"])):
+        if done := list(read_row_groups(segment.store, sealed, ["url", "listed"])):
             finished = pa.concat_tables(done)
             self._followed.update(finished["url"].filter(pc.invert(finished["listed"])).to_pylist())
             is_done = pc.is_in(self._entries["url"], finished["url"])

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 from nutchpy.config.settings import Settings
 from nutchpy.fetching.fetchlist import Entry, FetchList
 from nutchpy.fetching.results import ResultLog
-from nutchpy.fetching.task import Cookies, FetchTask
+from nutchpy.fetching.shifts import Hold
+from nutchpy.fetching.task import FetchTask, Outcome
 from nutchpy.fetching.visit import Visit, Visitor
 from nutchpy.fetching.web import PoliteWeb
 from nutchpy.processes import TaskLink, TaskStoppedError
@@ -25,16 +26,19 @@ _ACTIVE_DOMAINS = 10_000
 _ADOPT_AT_ONCE = 1000
 
 
-async def fetch_hosts(task: FetchTask, link: TaskLink) -> tuple[FetchReport, Cookies]:
-    urls = FetchList(task.segment, task.hosts, task.limit)
-    web = PoliteWeb(task)
-    log = ResultLog(task.segment.folder)
+async def fetch_hosts(task: FetchTask, link: TaskLink, hold: Hold) -> Outcome:
+    urls = FetchList(task.segment, task.hosts, task.limit, task.sealed)
+    web = PoliteWeb(task, hold)
+    log = ResultLog(task.segment.folder, hold)
     queues = _Queues(task.settings, web, Visitor(task, web, urls), urls, log)
     work = asyncio.create_task(queues.run())
     try:
         try:
-            while not (work.done() or link.stop.is_set() or time.time() >= task.deadline):
+            while not (work.done() or link.stop.is_set() or hold.is_recalled):
+                if time.time() >= task.deadline:
+                    break
                 await asyncio.wait([work], timeout=_SAVE_EVERY)
+                hold.require()
                 web.save()  # first: a saved redirect may count on a host having joined
                 log.save()
                 link.advance(queues.take_step())
@@ -44,11 +48,13 @@ async def fetch_hosts(task: FetchTask, link: TaskLink) -> tuple[FetchReport, Coo
             await web.close()
         if not work.cancelled() and (error := work.exception()):
             raise _first_cause(error)
+        hold.require()
         log.save()
         if link.stop.is_set():
             raise TaskStoppedError
         log.finish()
-        return FetchReport(requests=web.requests, answers=web.answers), web.cookies.changed()
+        traffic = FetchReport(requests=web.requests, answers=web.answers)
+        return Outcome(traffic, web.cookies.changed(), not (hold.is_recalled and work.cancelled()))
     finally:
         log.close()
 

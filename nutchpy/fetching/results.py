@@ -5,13 +5,19 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nutchpy import schemas
 from nutchpy.config.settings import MB
-from nutchpy.storage.journal import Journal, read_journal
+from nutchpy.fetching.fetchlist import finished_rows
+from nutchpy.fetching.shifts import Hold
+from nutchpy.processes import TaskLink
+from nutchpy.storage.journal import Journal, journals_in, read_journal, remove_journal
+from nutchpy.storage.merges import is_among
 from nutchpy.storage.parquet import in_groups, parquet_writer, write_parquet
 from nutchpy.storage.segment import SegmentFolder
 
+_UPLOAD_EVERY = 2.0
 _BUFFER_BYTES = 1 * MB
 _BUFFER_ROWS = 4096
 _ROW_GROUP_BYTES = 2 * MB
@@ -49,9 +55,10 @@ _JOURNAL = pa.schema([_FIELDS.field(name) for name in Result._fields])
 
 
 class ResultLog:
-    def __init__(self, segment: SegmentFolder) -> None:
+    def __init__(self, segment: SegmentFolder, hold: Hold) -> None:
         self._segment = segment
-        self._journal = Journal(segment.store, segment.work())
+        self._hold = hold
+        self._journal = self._new_journal()
         self._buffer: list[Result] = []
         self._buffered_bytes = 0
         self._sealer = ThreadPoolExecutor(1)
@@ -68,9 +75,10 @@ class ResultLog:
         if self._buffer:
             rows, self._buffer, self._buffered_bytes = self._buffer, [], 0
             self._journal.append(schemas.to_table(rows, _JOURNAL))
+        self._journal.flush()
         if self._journal.bytes > _FILE_BYTES or self._journal.rows > _FILE_ROWS:
             self._seal_in_background()
-            self._journal = Journal(self._segment.store, self._segment.work())
+            self._journal = self._new_journal()
         while self._sealing and self._sealing[0].done():
             self._sealing.pop(0).result()
 
@@ -83,20 +91,41 @@ class ResultLog:
     def close(self) -> None:
         self._sealer.shutdown(wait=False, cancel_futures=True)
         self._journal.close()
+        self._journal.wait()
+
+    def _new_journal(self) -> Journal:
+        return Journal(self._segment.store, self._segment.work(), _UPLOAD_EVERY)
+
+    def _seal(self, journal: Journal) -> None:
+        journal.wait()
+        self._hold.require()  # so whoever else may seal it has seen the same rows
+        seal(self._segment, journal.path)
 
     def _seal_in_background(self) -> None:
         self._journal.close()
-        self._sealing.append(self._sealer.submit(seal, self._segment, self._journal.path))
+        self._sealing.append(self._sealer.submit(self._seal, self._journal))
 
 
-def seal(segment: SegmentFolder, journal: str) -> None:
+def recover(segment: SegmentFolder, link: TaskLink) -> None:
+    """Seal what stopped tasks left. One that was cut off may have saved URLs that others have."""
+    for journal in journals_in(segment.store, segment.work()):
+        if _sealed_name(journal) in segment.written("crawl_fetch"):
+            remove_journal(segment.store, journal)
+        else:
+            chunks = [chunk for rows in finished_rows(segment, ["url"]) for chunk in rows[0].chunks]
+            seal(segment, journal, pa.chunked_array(chunks, schemas.TEXT).combine_chunks().sort())
+
+
+def seal(segment: SegmentFolder, journal: str, without: pa.Array | None = None) -> None:
     """The files take the journal's name, so sealing again after a kill adds no second copy."""
     store = segment.store
-    name = journal.rpartition("/")[2].replace(".journal", ".parquet")
+    name = _sealed_name(journal)
     fetches = []
     with ExitStack() as stack:
         content = None
         for rows in in_groups(read_journal(store, journal, _JOURNAL), _ROW_GROUP_BYTES):
+            if without:
+                rows = rows.filter(pc.invert(is_among(rows["url"], without)))
             # Copied, since a view would keep the bodies beside it in memory.
             fetches.append(rows.select(schemas.CRAWL_FETCH.names).take(pa.arange(0, len(rows))))
             pages = rows.select(schemas.CONTENT.names).filter(rows["body"].is_valid())
@@ -107,4 +136,8 @@ def seal(segment: SegmentFolder, journal: str) -> None:
                 content.write_table(pages)
     if fetches:
         write_parquet(store, segment.path("crawl_fetch", name), pa.concat_tables(fetches))
-    store.remove(journal)
+    remove_journal(store, journal)
+
+
+def _sealed_name(journal: str) -> str:
+    return journal.rpartition("/")[2].replace(".journal", ".parquet")

@@ -1,9 +1,11 @@
 """One worker's part of a fetch."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from nutchpy.config.settings import Settings
+from nutchpy.fetching.shifts import Hold, HoldLostError, Shift
 from nutchpy.processes import TaskLink
 from nutchpy.reports import FetchReport
 from nutchpy.storage.segment import Segment
@@ -23,6 +25,12 @@ class Errand:
     typed_site: str | None = None  # counts as a seed's, for this fetch only
 
 
+class Outcome(NamedTuple):
+    traffic: FetchReport
+    cookies: Cookies  # of the domains that set any
+    is_finished: bool
+
+
 @dataclass(frozen=True, slots=True)
 class FetchTask:
     segment: Segment
@@ -34,9 +42,17 @@ class FetchTask:
     was_cut_short: bool
     cookies: Cookies
     errand: Errand | None
+    sealed: list[str]  # the segment's files of crawl_fetch so far
+    shift: Shift | None
+    part: int
 
-    def __call__(self, link: TaskLink) -> tuple[FetchReport, Cookies]:
-        """Its traffic, and the cookies of the domains that set any."""
+    def __call__(self, link: TaskLink) -> Outcome:
         from nutchpy.fetching.queues import fetch_hosts, run_loop  # a driver needs no HTTP client
 
-        return run_loop(fetch_hosts(self, link))
+        try:
+            with self.shift.holding(self.part) if self.shift else nullcontext(Hold()) as hold:
+                return run_loop(fetch_hosts(self, link, hold))
+        except HoldLostError:
+            assert self.shift
+            self.shift.recall()  # or its hosts would wait until all the others are done
+            return Outcome(FetchReport(), {}, is_finished=False)

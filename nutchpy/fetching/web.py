@@ -12,6 +12,7 @@ from nutchpy.fetching.client import Client, Reply
 from nutchpy.fetching.cookies import CookieJars
 from nutchpy.fetching.politeness import DeferredError, Host, RobotsCopy
 from nutchpy.fetching.robots import MAX_ROBOTS_BYTES, Robots, parse_robots
+from nutchpy.fetching.shifts import Hold
 from nutchpy.fetching.task import FetchTask
 from nutchpy.storage.hostdb import HOST_JOURNALS, read_hosts, sites_in_scope
 from nutchpy.storage.journal import Journal
@@ -31,11 +32,12 @@ def retry_delay(attempt: int) -> float:
 class PoliteWeb:
     """For one task, which owns whole registered domains. Create it inside the event loop."""
 
-    def __init__(self, task: FetchTask) -> None:
+    def __init__(self, task: FetchTask, hold: Hold) -> None:
         settings, hostdb = task.settings, task.hostdb
         self.cookies = CookieJars(task.cookies)
         self.requests = self.answers = 0
         self._settings = settings
+        self._hold = hold
         self._hostdb = hostdb
         # If the last fetch was killed, any host may have just been asked.
         self._quiet_since = time.time() if task.was_cut_short else 0
@@ -78,7 +80,9 @@ class PoliteWeb:
     ) -> Reply:
         await host.enter()
         try:
+            self._hold.require()
             reply = await self.client.get(url, limit, headers)
+            self._hold.require()  # a process that was frozen must not blame the host for it
         finally:
             host.leave()
         self.requests += reply.failure != "private_address"
@@ -125,10 +129,12 @@ class PoliteWeb:
 
     async def close(self) -> None:
         try:
+            self._hold.require()
             for host in self._hosts.values():
                 self.remember(host)
             self.save()
             self._journal.close()
+            self._journal.wait()
         finally:
             await self.client.close()
 

@@ -11,7 +11,8 @@ from nutchpy.config.settings import FocusSettings
 from nutchpy.focus.learning import LinkModel, learn
 from nutchpy.schedule import is_too_far_off_topic
 from nutchpy.scoring import LONGEST_CHAIN
-from nutchpy.storage.rewrite import rewrite, set_columns
+from nutchpy.storage.merges import set_columns
+from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import CRAWLDB

@@ -25,6 +25,7 @@ _OWED = pa.schema({"url": schemas.TEXT, "reason": schemas.TEXT, "message": schem
 
 class Standing(msgspec.Struct):
     destination: str
+    crawl: str
     synced: int = 0
     owed: list[str] = []
     rebuild_began: float | None = None  # set until a `--full` run has ended

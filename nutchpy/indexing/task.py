@@ -21,6 +21,7 @@ from nutchpy.processes import TaskLink, TaskStoppedError
 from nutchpy.progress import Step
 from nutchpy.reports import IndexReport
 from nutchpy.storage.parquet import read_row_groups
+from nutchpy.storage.store import Store
 
 MAX_NOTES = 10
 
@@ -29,6 +30,7 @@ MAX_NOTES = 10
 class IndexTask:
     address: Address
     settings: Settings
+    store: Store
     ledger: Ledger
     lists: list[str]  # files of located pages, or of the URLs to delete
     version: int
@@ -81,12 +83,11 @@ class IndexTask:
         return report, [self.ledger.note_refused(refused)] if refused else []
 
     def _documents(self, path: str) -> Iterator[list[Document]]:
-        store = self.ledger.store
-        for rows in read_row_groups(store, [path]):
+        for rows in read_row_groups(self.ledger.store, [path]):
             if "position" not in rows.schema.names:
                 yield rows.to_pylist()
                 continue
-            pages = read_pages(store, rows.to_batches(), PAGES)
+            pages = read_pages(self.store, rows.to_batches(), PAGES)
             for some in python_rows(pa.RecordBatchReader.from_batches(PAGES, pages)):
                 for page in some:
                     page["fields"] = msgspec.json.decode(page["fields"] or "{}")

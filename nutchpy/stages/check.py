@@ -13,17 +13,18 @@ from nutchpy.fetching.robots import parse_robots
 from nutchpy.fetching.routes import Routes
 from nutchpy.fetching.task import Errand
 from nutchpy.parsing.document import Page
-from nutchpy.parsing.page import open_parser
+from nutchpy.parsing.page import PageParser, open_parser
 from nutchpy.parsing.sandbox import close_sandbox
 from nutchpy.reports import CheckReport, add_counts
 from nutchpy.storage.hostdb import load_scope, read_hosts, sites_in_scope
+from nutchpy.storage.store import Store
 from nutchpy.storage.tables import HOSTDB
 from nutchpy.storage.versions import Writer
 from nutchpy.urls.hosts import host_of, origin_of, site_of
-from nutchpy.urls.scope import Scope
 
 
-def check(fetcher: Fetcher, url: str) -> CheckReport:
+def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
+    """`home` has the topic, if any, even when the fetcher works in a temporary folder."""
     writer, host = fetcher.writer, host_of(url)
     is_new_crawl = not sites_in_scope(writer.table(HOSTDB))
     # As a seed only where that changes nothing lasting: a seed's redirect widens the scope.
@@ -56,7 +57,8 @@ def check(fetcher: Fetcher, url: str) -> CheckReport:
     )
     scope.add(host)
     for rows in finished_rows(folder, part="content"):
-        return _with_page(report, writer, scope, rows.to_pylist(maps_as_pydicts="lossy")[0])
+        parser = open_parser(writer.settings, scope, home)
+        return _with_page(report, parser, rows.to_pylist(maps_as_pydicts="lossy")[0])
     return report
 
 
@@ -72,10 +74,7 @@ def _robots_verdict(writer: Writer, url: str) -> str:
     return "unknown: robots.txt could not be fetched"
 
 
-def _with_page(
-    report: CheckReport, writer: Writer, scope: Scope, row: dict[str, Any]
-) -> CheckReport:
-    parser = open_parser(writer.settings, scope, writer.store)
+def _with_page(report: CheckReport, parser: PageParser, row: dict[str, Any]) -> CheckReport:
     try:
         page = parser.parse(Page(*(row[name] for name in Page._fields)))
     finally:

@@ -2,9 +2,11 @@
 
 from nutchpy.reports import DedupReport
 from nutchpy.storage.copies import settle_duplicates
+from nutchpy.storage.delegation import delegated
 from nutchpy.storage.versions import Writer
 
 
+@delegated
 def dedup(writer: Writer) -> DedupReport:
     duplicates, marked, released = settle_duplicates(writer, find_new=True)
     writer.commit()

@@ -2,19 +2,15 @@
 
 import shlex
 import time
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
 from nutchpy.fetching.fetchlist import finished_rows, tally
-from nutchpy.fetching.results import seal
-from nutchpy.processes import TaskLink
 from nutchpy.reports import FetchReport
 from nutchpy.runner import SpareWork
-from nutchpy.storage.journal import journals_in
-from nutchpy.storage.segment import Segment, SegmentFolder
+from nutchpy.storage.segment import Segment
 from nutchpy.storage.sweep import mark_untidy
 from nutchpy.urls.scope import scope_digest
 
@@ -29,17 +25,12 @@ def fetch(
         return FetchReport(notes=[f"Segment {segment.name} is fetched already."])
     deadline = fetcher.deadline()
     mark_untidy(segment)
-    left_open = journals_in(segment.store, segment.work())
-    fetcher.runner.run([partial(_seal, segment.folder, path) for path in left_open], small=True)
+    fetcher.recover(segment)
     tried_before = _summarise(segment, "").tried
     traffic = fetcher.download(segment, deadline, limit=limit, meanwhile=meanwhile)
     report = _summarise(segment, "time_limit" if time.time() >= deadline else "max_pages")
     _publish(fetcher, segment)
     return report + traffic + FetchReport(tried=-tried_before)
-
-
-def _seal(segment: SegmentFolder, journal: str, link: TaskLink) -> None:
-    seal(segment, journal)
 
 
 def _publish(fetcher: Fetcher, segment: Segment) -> None:

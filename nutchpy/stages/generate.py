@@ -2,36 +2,42 @@
 
 import math
 import time
+from collections.abc import Iterable
 
 from nutchpy import schemas
 from nutchpy.clock import DAY, micros
 from nutchpy.config.settings import GenerateSettings
 from nutchpy.config.units import describe_duration
-from nutchpy.reports import GenerateReport, add_counts
+from nutchpy.reports import Counts, GenerateReport, add_counts
 from nutchpy.schedule import Round
 from nutchpy.scoring import rank_columns
+from nutchpy.storage.delegation import delegated, spread
 from nutchpy.storage.due import DueUrls, unfinished_segments
+from nutchpy.storage.parquet import write_parquet
 from nutchpy.storage.segment import SegmentFolder
 from nutchpy.storage.sql import Sql
+from nutchpy.storage.store import unique_name
 from nutchpy.storage.tables import CRAWLDB, HOSTDB
-from nutchpy.storage.versions import Writer
+from nutchpy.storage.versions import SCRATCH, Writer
 
 _RANK = "rank1, rank2, rank3, url"
 _COLUMNS = ", ".join(schemas.CRAWL_GENERATE.names)
 _LONG_CYCLE = 60.0
 
 
+@delegated
 def generate(
     writer: Writer, settings: GenerateSettings, add_days: float = 0, round: Round | None = None
 ) -> GenerateReport:
     with writer.sql() as sql:
         due = DueUrls(writer, sql, time.time() + add_days * DAY, round)
-        left = due.count()
+        choose = _choose_on_cluster if writer.cluster else _choose
+        left = choose(writer, sql, due, settings, writer.table(CRAWLDB).paths)
         available = left.pop("available", 0)
         notes = due.postponement_notes() if "host_postponed" in left else []
         if not available:
             return _nothing_new(writer, left, notes)
-        urls = _choose(writer, sql, due, settings)
+        urls = sql.value("SELECT count(*) FROM best")
         segment = _write_segment(writer, sql)
         hosts, seconds, advice = _politeness(writer, sql)
     limit = "top_n" if urls == settings.top_n else "max_per_host"
@@ -45,6 +51,7 @@ def generate(
     )
 
 
+@delegated
 def generate_list(writer: Writer, paths: list[str]) -> str:
     """A segment of the known URLs in these files, due or not. Returns its name."""
     with writer.sql() as sql:
@@ -65,31 +72,66 @@ def _nothing_new(writer: Writer, left: dict[str, int], notes: list[str]) -> Gene
     return GenerateReport(segment=None, left_due=left, notes=["Nothing is due.", *notes])
 
 
-def _choose(writer: Writer, sql: Sql, due: DueUrls, settings: GenerateSettings) -> int:
-    """Fill the table `best`, from a few files at a time.
+def _choose(
+    writer: Writer, sql: Sql, due: DueUrls, settings: GenerateSettings, paths: list[str]
+) -> Counts:
+    """Fill the table `best` from these files of the CrawlDB, and count what is due in them."""
+    counts = due.count(paths)
+    if counts.get("available"):
+        step = max(4, math.ceil(4 * settings.top_n / CRAWLDB.file_rows))
+        ranks = rank_columns(writer.settings, writer.state.ranked_pages)
+        groups = (
+            due.available(paths[start : start + step]) for start in range(0, len(paths), step)
+        )
+        _keep_best(
+            sql, settings, (f"(SELECT {_COLUMNS}, {ranks} FROM ({rows}))" for rows in groups)
+        )
+    return counts
 
-    A URL that loses to the best so far can never win later, so memory follows `top_n` and not
-    the CrawlDB, and once `best` is full most rows fail one comparison.
+
+def _choose_on_cluster(
+    writer: Writer, sql: Sql, due: DueUrls, settings: GenerateSettings, paths: list[str]
+) -> Counts:
+    """The best of each worker's best."""
+    if len(paths) == 1 or not writer.cluster:
+        return _choose(writer, sql, due, settings, paths)
+    parts = min(writer.cluster.workers, len(paths))
+    calls = [(due.now, due.round, settings, paths[part::parts]) for part in range(parts)]
+    results = spread(writer, _nominate, calls)
+    _keep_best(sql, settings, (sql.scan([path]) for _, path in results if path))
+    return add_counts(*(counts for counts, _ in results))
+
+
+def _nominate(
+    writer: Writer, now: float, round: Round | None, settings: GenerateSettings, paths: list[str]
+) -> tuple[Counts, str | None]:
+    with writer.sql() as sql:
+        counts = _choose(writer, sql, DueUrls(writer, sql, now, round), settings, paths)
+        if not counts.get("available"):
+            return counts, None
+        write_parquet(writer.store, path := f"{SCRATCH}/{unique_name()}", sql.table("FROM best"))
+    return counts, path
+
+
+def _keep_best(sql: Sql, settings: GenerateSettings, groups: Iterable[str]) -> None:
+    """A URL that loses to the best so far can never win later.
+
+    So memory follows `top_n` and not the CrawlDB, and once `best` is full most rows fail one
+    comparison.
     """
-    paths = writer.table(CRAWLDB).paths
-    step = max(4, math.ceil(4 * settings.top_n / CRAWLDB.file_rows))
     cap = settings.max_per_host
     within_cap = f"QUALIFY row_number() OVER (PARTITION BY site(host) ORDER BY {_RANK}) <= {cap}"
-    ranks = rank_columns(writer.settings, writer.state.ranked_pages)
-    count, beats_worst = 0, "true"
-    for start in range(0, len(paths), step):
-        rows = due.available(paths[start : start + step])
+    beats_worst = "true"
+    for number, rows in enumerate(groups):
         sql.run(f"""
             CREATE OR REPLACE TEMP TABLE best AS
-            FROM (FROM (SELECT {_COLUMNS}, {ranks} FROM ({rows}))
-                  WHERE {beats_worst} {"UNION ALL FROM best" if start else ""})
+            FROM (FROM {rows} WHERE {beats_worst} {"UNION ALL FROM best" if number else ""})
             {within_cap if cap else ""} ORDER BY {_RANK} LIMIT {settings.top_n}""")
         count, worst = sql.rows("SELECT count(*), max((rank1, rank2, rank3)) FROM best")[0]
         if count == settings.top_n:
             first, second = (f"'{value!r}'::DOUBLE" for value in worst[:2])
             beats_worst = f"""rank1 <= {first} AND (rank1 < {first} OR rank2 < {second}
                 OR (rank2 = {second} AND rank3 <= {worst[2]}))"""
-    return count
 
 
 def _write_segment(writer: Writer, sql: Sql) -> SegmentFolder:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
@@ -22,7 +23,8 @@ from nutchpy.indexing.destination import (
 from nutchpy.indexing.ledger import Ledger, Standing
 from nutchpy.indexing.task import MAX_NOTES, IndexTask
 from nutchpy.reports import IndexReport
-from nutchpy.runner import Runner
+from nutchpy.runner import LocalRunner, Runner
+from nutchpy.storage.delegation import delegated
 from nutchpy.storage.locks import index_lock
 from nutchpy.storage.parquet import write_parquet
 from nutchpy.storage.segment import Segment, scan_segments
@@ -43,32 +45,38 @@ def index(
     """With `segments`, only their URLs. It only reads the crawl, so a crawl may be running."""
     for segment in segments or []:
         segment.require("updated")
-    is_embedded = not snapshot.settings.index.to
+    store, is_embedded = snapshot.store, not snapshot.settings.index.to
     address = (
         _embedded(snapshot) if is_embedded else server_address(snapshot.settings.index.to or "")
     )
-    ledger = Ledger(snapshot.store, EMBEDDED if is_embedded else address.name)
+    ledger = Ledger(store.local, EMBEDDED) if is_embedded else Ledger(store, address.name)
     with (
-        index_lock(snapshot.store, ledger.key, address.name),
+        index_lock(ledger.store, ledger.key, address.name, snapshot.settings.run.lease),
         _explained(address.name),
         closing(address.open(snapshot.settings)) as destination,
     ):
         standing, is_empty = _begin(snapshot, ledger, destination, full)
-        lists, count = _write_lists(snapshot, ledger, standing, segments, is_empty)
+        write_lists = _write_lists if is_embedded else _write_lists_on_cluster
+        lists, count = write_lists(snapshot, ledger, standing, segments, is_empty)
         runner.progress.start("index", count)
         # To the millisecond, which is all that servers keep of a time.
         began = as_datetime(standing.rebuild_began or round(time.time(), 3))
-        task = IndexTask(address, snapshot.settings, ledger, lists, snapshot.state.version, began)
+        task = IndexTask(
+            address, snapshot.settings, store, ledger, lists, snapshot.state.version, began
+        )
         if is_embedded:  # which has one writer
             tasks = [replace(task, commit_every=_EMBEDDED_COMMIT_EVERY)]
         else:
             tasks = [replace(task, lists=[path]) for path in lists]
-        results = runner.run(tasks, small=is_embedded or count <= _LIST_ROWS)
+        with closing(LocalRunner(1, runner.progress)) as here:
+            results = (here if is_embedded else runner).run(tasks, small=count <= _LIST_ROWS)
         _finish(snapshot, destination, None if segments else standing.rebuild_began)
         if not segments:
             owed = [path for _, paths in results for path in paths]
-            ledger.write(Standing(ledger.destination, snapshot.state.version, owed))
-        snapshot.store.remove(ledger.path("lists"))
+            ledger.write(
+                Standing(ledger.destination, snapshot.state.id, snapshot.state.version, owed)
+            )
+        ledger.store.remove(ledger.path("lists"))
     report = sum((report for report, _ in results), IndexReport(destination=address.name))
     if is_empty and report.refused and not report.indexed:
         raise DestinationError(
@@ -78,13 +86,15 @@ def index(
         f"The pages of segment {segment.name} wait for updatedb. Run it, then this again."
         for segment in snapshot.waiting_for("updatedb")[:1]
     ]
-    return replace(report, notes=report.notes[:MAX_NOTES] + late)
+    away = [f"The embedded index cannot live on S3. It is on this machine, in {address.name}"]
+    notes = report.notes[:MAX_NOTES] + late + away * (is_embedded and store.is_remote)
+    return replace(report, notes=notes)
 
 
 def _embedded(snapshot: Snapshot) -> Address:
     from nutchpy.indexing.embedded import Embedded
 
-    folder = snapshot.store.location(EMBEDDED)
+    folder = snapshot.store.local.location(EMBEDDED)
     return Address(folder, partial(Embedded, ranked_pages=snapshot.state.ranked_pages), folder)
 
 
@@ -93,20 +103,27 @@ def _begin(
 ) -> tuple[Standing, bool]:
     """Where the destination stands, and whether it is empty, in which case it lacks everything."""
     standing = ledger.read()
-    if standing and standing.synced > snapshot.state.version:  # the crawl came from a backup
+    if standing and (
+        standing.crawl != snapshot.state.id or standing.synced > snapshot.state.version
+    ):
+        # It has pages of an earlier crawl in this place, or of a later version than this backup.
         standing, full = None, True
     if not standing or (full and not standing.rebuild_began):
         if ledger.destination == EMBEDDED:
             from nutchpy.indexing.embedded import empty_folder
 
-            empty_folder(snapshot.store.location(EMBEDDED))
+            empty_folder(snapshot.store.local.location(EMBEDDED))
             full = False  # nothing outdated is left to remove
         standing = Standing(
-            ledger.destination, rebuild_began=round(time.time(), 3) if full else None
+            ledger.destination,
+            snapshot.state.id,
+            rebuild_began=round(time.time(), 3) if full else None,
         )
         ledger.write(standing)
     if is_empty := not destination.prepare():
-        standing = Standing(ledger.destination, rebuild_began=standing.rebuild_began)
+        standing = Standing(
+            ledger.destination, snapshot.state.id, rebuild_began=standing.rebuild_began
+        )
         ledger.write(standing)
     return standing, is_empty
 
@@ -128,9 +145,9 @@ def _write_lists(
                 rows = pa.Table.from_batches([batch.slice(start, _LIST_ROWS)])
                 paths.append(ledger.path("lists", f"{unique_name()}.parquet"))
                 counts.append(len(rows))
-                write_parquet(snapshot.store, paths[-1], rows)
+                write_parquet(ledger.store, paths[-1], rows)
 
-    snapshot.store.remove(ledger.path("lists"))
+    ledger.store.remove(ledger.path("lists"))
     with snapshot.sql() as sql:
         rows = ledger.unsent(sql, standing, versioned_rows(snapshot, sql))
         if segments:
@@ -140,6 +157,11 @@ def _write_lists(
             write(sql.stream(f"SELECT url FROM {rows} WHERE deleted"))
         write(locate_pages(snapshot, sql, rows))
     return paths, sum(counts)
+
+
+@delegated
+def _write_lists_on_cluster(snapshot: Snapshot, *arguments: Any) -> tuple[list[str], int]:
+    return _write_lists(snapshot, *arguments)
 
 
 def _finish(snapshot: Snapshot, destination: Destination, rebuild_began: float | None) -> None:

@@ -5,19 +5,22 @@ import time
 from nutchpy.reports import InjectReport
 from nutchpy.seeds.checked import CheckedSeeds
 from nutchpy.storage.crawldb import EXPORTED, unfetched_columns
+from nutchpy.storage.delegation import delegated
 from nutchpy.storage.hostdb import seed_hosts
-from nutchpy.storage.rewrite import first_of_each, rewrite, upsert
+from nutchpy.storage.merges import first_of_each
+from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
 
 
+@delegated
 def inject(writer: Writer, seeds: CheckedSeeds, *, only_new: bool = False) -> InjectReport:
     rows_before = writer.table(CRAWLDB).rows
     with writer.sql() as sql:
         rows = sql.scan(seeds.paths)
         seed_hosts(writer, sql, rows)
         urls = sql.stream(f"SELECT * EXCLUDE line FROM {rows} ORDER BY url, file_index, line")
-        merge = upsert(writer, CRAWLDB, _merge(writer, only_new))
+        merge = _merge(writer, only_new)
         rewrite(writer, CRAWLDB, first_of_each("url", urls), merge)
     writer.commit()
     added = writer.table(CRAWLDB).rows - rows_before

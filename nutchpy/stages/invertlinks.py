@@ -1,6 +1,7 @@
 """invertlinks: replaces the links of the pages that segments fetched, in the LinkDB."""
 
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,9 +9,11 @@ import pyarrow.compute as pc
 from nutchpy import schemas
 from nutchpy.reports import InvertReport
 from nutchpy.storage.crawldb import EXPORTED, SETTLING
+from nutchpy.storage.delegation import delegated
 from nutchpy.storage.linkdb import urls_with_other_anchors
-from nutchpy.storage.parquet import write_parquet
-from nutchpy.storage.rewrite import rewrite, set_columns
+from nutchpy.storage.merges import set_columns
+from nutchpy.storage.parquet import read_parquet, write_parquet
+from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.segment import Segment, in_batches, scan_segments
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.store import Store, unique_name
@@ -18,6 +21,7 @@ from nutchpy.storage.tables import CRAWLDB, LINKDB
 from nutchpy.storage.versions import SCRATCH, Writer
 
 
+@delegated
 def invertlinks(writer: Writer, segments: list[Segment]) -> InvertReport:
     report, waiting = InvertReport(), []
     for segment in segments:
@@ -32,10 +36,12 @@ def invertlinks(writer: Writer, segments: list[Segment]) -> InvertReport:
 
 
 def _invert(writer: Writer, batch: list[Segment]) -> int:
-    linkdb = writer.table(LINKDB)
+    linkdb, store = writer.table(LINKDB), writer.store
+    merge = _ReplaceLinks(store, f"{SCRATCH}/{unique_name()}", notes_anchors=bool(linkdb.rows))
     with writer.sql() as sql:
         _find_sources(writer, sql, batch)
-        sources = sql.table("SELECT url FROM sources")["url"].combine_chunks()
+        write_parquet(store, merge.sources, sql.table("SELECT url FROM sources"))
+        pages = int(sql.value("SELECT count(*) FROM sources"))
         holders = sql.rows(f"""
             SELECT DISTINCT file_index FROM {linkdb.scan(sql)}
             WHERE source IN (SELECT url FROM sources)""")
@@ -45,20 +51,15 @@ def _invert(writer: Writer, batch: list[Segment]) -> int:
                   FROM {scan_segments(sql, batch, "parse_data")}
                   SEMI JOIN sources USING (url, segment))
             ORDER BY ALL""")
-        stale = {linkdb.files[index].name for (index,) in holders}
-        relinked: list[str] = []
-        merge = partial(_replace_links, sources)
-        if linkdb.rows:
-            merge = partial(_replace_noting_anchors, sources, writer.store, relinked)
-        rewrite(writer, LINKDB, links, merge, also=stale)
+        rewrite(writer, LINKDB, links, merge, also={linkdb.files[row[0]].name for row in holders})
         if writer.table(LINKDB).rows and not linkdb.rows:
             writer.state.relinked_version = writer.next_version
-        if relinked:
-            _mark_relinked(writer, sql, sql.scan(relinked))
+        if names := [name for name in store.names(merge.folder) if name.endswith(".parquet")]:
+            _mark_relinked(writer, sql, sql.scan(f"{merge.folder}/{name}" for name in names))
     for segment in batch:
         segment.state.inverted = segment.state.revision
     writer.commit()
-    return len(sources)
+    return pages
 
 
 def _find_sources(writer: Writer, sql: Sql, batch: list[Segment]) -> None:
@@ -101,22 +102,32 @@ def _mark_relinked(writer: Writer, sql: Sql, urls: str) -> None:
     rewrite(writer, CRAWLDB, changes, set_columns)
 
 
-def _replace_noting_anchors(
-    sources: pa.Array, store: Store, relinked: list[str], old: pa.Table, links: pa.Table
-) -> pa.Table:
-    """Adds to `relinked` a file of the targets whose anchors an index must be sent again."""
-    new = _replace_links(sources, old, links)
-    if len(urls := urls_with_other_anchors(old, new)):
-        path = f"{SCRATCH}/{unique_name()}.parquet"
-        write_parquet(store, path, pa.table({"url": urls}))
-        relinked.append(path)
-    return new
+@dataclass(frozen=True)
+class _ReplaceLinks:
+    """Leaves in `folder` files of the targets whose anchors an index must be sent again."""
 
+    store: Store
+    folder: str
+    notes_anchors: bool
 
-def _replace_links(sources: pa.Array, old: pa.Table, links: pa.Table) -> pa.Table:
-    links = links.cast(schemas.LINKDB)
-    kept = old.filter(pc.invert(pc.is_in(old["source"], sources))) if len(old) else old
-    if not (len(kept) and len(links)):
-        return links if len(links) else kept
-    merged = pa.concat_tables([kept, links]).combine_chunks()
-    return merged.sort_by([("url", "ascending"), ("source", "ascending")])
+    @property
+    def sources(self) -> str:
+        """A file of the pages whose links are replaced. It is too large to send with each task."""
+        return f"{self.folder}/sources"
+
+    def __call__(self, old: pa.Table, links: pa.Table) -> pa.Table:
+        new = links.cast(schemas.LINKDB)
+        kept = old.filter(pc.invert(pc.is_in(old["source"], self._urls))) if len(old) else old
+        if len(kept) and len(new):
+            merged = pa.concat_tables([kept, new]).combine_chunks()
+            new = merged.sort_by([("url", "ascending"), ("source", "ascending")])
+        elif len(kept):
+            new = kept
+        if self.notes_anchors and len(urls := urls_with_other_anchors(old, new)):
+            path = f"{self.folder}/{unique_name()}.parquet"
+            write_parquet(self.store, path, pa.table({"url": urls}))
+        return new
+
+    @cached_property
+    def _urls(self) -> pa.Array:
+        return read_parquet(self.store, self.sources)["url"].combine_chunks()

@@ -4,13 +4,16 @@ import pyarrow as pa
 
 from nutchpy.pagerank import BLOCK_EDGES, in_blocks, pagerank
 from nutchpy.reports import LinkRankReport
+from nutchpy.storage.delegation import delegated
 from nutchpy.storage.linkdb import IS_EDGE
-from nutchpy.storage.rewrite import rewrite, set_columns
+from nutchpy.storage.merges import set_columns
+from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import CRAWLDB, LINKDB
 from nutchpy.storage.versions import Writer
 
 
+@delegated
 def linkrank(writer: Writer, damping: float) -> LinkRankReport:
     notes = []
     if writer.waiting_for("invertlinks"):

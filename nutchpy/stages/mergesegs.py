@@ -11,8 +11,10 @@ from nutchpy.config.settings import MB
 from nutchpy.errors import StageOrderError, StorageError
 from nutchpy.reports import ReclaimReport, add_counts
 from nutchpy.schemas import SEGMENT_PARTS
+from nutchpy.storage.delegation import delegated
+from nutchpy.storage.merges import is_among, set_columns
 from nutchpy.storage.parquet import parquet_writer, read_row_groups
-from nutchpy.storage.rewrite import is_among, rewrite, set_columns
+from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.segment import Manifest, Segment, SegmentFolder, in_batches, scan_segments
 from nutchpy.storage.state import SegmentState
 from nutchpy.storage.store import unique_name
@@ -28,6 +30,7 @@ _COPIED_TOGETHER = (
 )
 
 
+@delegated
 def mergesegs(writer: Writer, named: list[Segment] | None) -> ReclaimReport:
     for segment in named or []:
         if waits := segment.state.waits_for():
@@ -38,6 +41,7 @@ def mergesegs(writer: Writer, named: list[Segment] | None) -> ReclaimReport:
     return _merge(writer, segments, _live_pages(writer)) + ReclaimReport(kept=kept)
 
 
+@delegated
 def prune(writer: Writer, older_than: float, dry_run: bool) -> ReclaimReport:
     """Remove segments with no live page, and rewrite those in which most pages are outdated."""
     finished, kept = _finished(writer)

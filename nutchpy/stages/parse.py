@@ -1,6 +1,7 @@
 """parse: text, metadata and links from a segment's stored content."""
 
 import hashlib
+import time
 from collections.abc import Iterator
 
 import msgspec
@@ -30,7 +31,8 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
     planner = _Planner(writer, segment)
     tasks = [task for path in segment.files("content") for task in planner.tasks(path)]
     runner.progress.start("parse", planner.pages)
-    saved = [_saved_result(task) for task in tasks]
+    checkpoints = set(map(segment.work, segment.store.names(segment.work())))
+    saved = [_saved_result(task) if task.checkpoint in checkpoints else None for task in tasks]
     results = [result for result in saved if result]
     runner.progress.advance(Step(sum(result.pages for result in results)))
     unfinished = [task for task, result in zip(tasks, saved, strict=True) if not result]
@@ -60,12 +62,16 @@ def parse_ahead(writer: Writer, segment: Segment) -> SpareWork:
     """Chunks of what a running fetch has sealed. `parse` will find their checkpoints."""
     planned: set[str] = set()
     waiting: list[ParseTask] = []
+    looked_at = 0.0
 
     def next_task() -> ParseTask | None:
-        for name in set(segment.written("content")) - planned:
-            planned.add(name)
-            tasks = _Planner(writer, segment).tasks(segment.path("content", name))
-            waiting.extend(task for task in tasks if not _saved_result(task))
+        nonlocal looked_at
+        if not waiting and time.monotonic() > looked_at + 2 * segment.store.is_remote:
+            looked_at = time.monotonic()
+            for name in set(segment.written("content")) - planned:
+                planned.add(name)
+                tasks = _Planner(writer, segment).tasks(segment.path("content", name))
+                waiting.extend(task for task in tasks if not segment.store.exists(task.checkpoint))
         return waiting.pop() if waiting else None
 
     return next_task
@@ -118,9 +124,6 @@ class _Planner:
         )
 
 
-def _saved_result(task: ParseTask) -> ChunkResult | None:
-    """What a stopped run finished of the very same task."""
-    store = task.segment.store
-    if not store.exists(task.checkpoint):
-        return None
-    return msgspec.json.decode(store.read(task.checkpoint), type=ChunkResult)
+def _saved_result(task: ParseTask) -> ChunkResult:
+    """What an earlier run finished of the very same task."""
+    return msgspec.json.decode(task.segment.store.read(task.checkpoint), type=ChunkResult)

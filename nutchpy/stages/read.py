@@ -35,10 +35,12 @@ class Selection:
     status: str | None = None
     regex: str | None = None
 
-    @property
-    def schema(self) -> pa.Schema:
+    def __post_init__(self) -> None:
         if self.table not in SCHEMAS:
             raise UsageError(f"there is no table {self.table!r}. Choose one of {tuple(SCHEMAS)}.")
+
+    @property
+    def schema(self) -> pa.Schema:
         return SCHEMAS[self.table]
 
 
@@ -59,6 +61,10 @@ def select(snapshot: Snapshot, selection: Selection) -> Iterator[pa.RecordBatch]
         if selection.regex:
             rows = rows.filter(_matches(rows[key], selection.regex))
         yield from rows.cast(selection.schema).to_batches()
+
+
+def files_of(snapshot: Snapshot, selection: Selection) -> list[str]:
+    return [snapshot.store.location(path) for path in _paths(snapshot, selection, None)]
 
 
 def _paths(snapshot: Snapshot, selection: Selection, value: str | None) -> list[str]:

@@ -13,7 +13,7 @@ from nutchpy.seeds.checked import CheckedSeeds
 from nutchpy.sitemaps.task import SitemapTask, sitemap_settings
 from nutchpy.storage.crawldb import unfetched_columns
 from nutchpy.storage.hostdb import seed_hosts
-from nutchpy.storage.rewrite import rewrite, upsert
+from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.segment import SegmentFolder
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import CRAWLDB, HOSTDB
@@ -147,6 +147,6 @@ def _queue(fetcher: Fetcher, sql: Sql, listings: list[str]) -> SitemapReport:
             least(o.depth, 1) AS depth,
             if({_IS_NEWER}, least(o.next_fetch, moment({now})), o.next_fetch) AS next_fetch)
         FROM old o JOIN changes c USING (url)"""
-    rewrite(writer, CRAWLDB, changes, upsert(writer, CRAWLDB, query))
+    rewrite(writer, CRAWLDB, changes, query)
     added = writer.table(CRAWLDB).rows - crawldb.rows
     return SitemapReport(urls=urls, added=added, made_due=made_due)

@@ -7,7 +7,8 @@ from nutchpy.reports import UpdateReport, add_counts
 from nutchpy.scoring import offers_sql
 from nutchpy.storage.copies import settle_copies
 from nutchpy.storage.crawldb import SETTLING, unfetched_columns
-from nutchpy.storage.rewrite import rewrite, upsert
+from nutchpy.storage.delegation import delegated
+from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import CRAWLDB
@@ -23,6 +24,7 @@ _CHANGES = """
     ORDER BY url"""
 
 
+@delegated
 def updatedb(writer: Writer, segment: Segment) -> UpdateReport:
     segment.require("parsed")
     if segment.state.updated == segment.state.revision:
@@ -36,7 +38,7 @@ def updatedb(writer: Writer, segment: Segment) -> UpdateReport:
         too_far = max_hops is not None and sql.value(
             "SELECT count(*) FROM linked WHERE NOT is_near"
         )
-        merge = upsert(writer, CRAWLDB, _merge(writer, segment))
+        merge = _merge(writer, segment)
         rewrite(writer, CRAWLDB, sql.stream(_CHANGES), merge)
         off_topic = 0
         if writer.settings.focus.enabled:

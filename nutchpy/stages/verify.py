@@ -14,7 +14,7 @@ from nutchpy.storage.copies import settle_copies
 from nutchpy.storage.crawldb import EXPORTED, unfetched_columns
 from nutchpy.storage.hostdb import seed_hosts
 from nutchpy.storage.parquet import open_parquet
-from nutchpy.storage.rewrite import rewrite, upsert
+from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.store import Store
 from nutchpy.storage.sweep import mark_untidy
@@ -154,4 +154,4 @@ def _forget_content(writer: Writer, segment: Segment, intact: list[str]) -> None
                    {unfetched_columns(time.time())}, 'damaged_file' AS reason,
                    if({EXPORTED}, {writer.next_version}, changed_version) AS changed_version
             FROM old"""
-        rewrite(writer, CRAWLDB, lost, upsert(writer, CRAWLDB, query))
+        rewrite(writer, CRAWLDB, lost, query)

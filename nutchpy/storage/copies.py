@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from nutchpy.storage.crawldb import INDEXABLE
-from nutchpy.storage.rewrite import rewrite, upsert
+from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
 
@@ -56,7 +56,7 @@ def settle_duplicates(writer: Writer, *, find_new: bool) -> tuple[int, int, int]
                 if({INDEXABLE} AND copy_of IS NULL AND (survivor IS NULL) <> (duplicate_of IS NULL),
                    {writer.next_version}, changed_version) AS changed_version)
             FROM old o JOIN changes USING (url)"""
-        rewrite(writer, CRAWLDB, changes, upsert(writer, CRAWLDB, query))
+        rewrite(writer, CRAWLDB, changes, query)
     writer.state.has_duplicates = total > 0
     return total, marked, released
 
@@ -98,4 +98,4 @@ def _apply_copies(writer: Writer, changes: pa.RecordBatchReader) -> None:
             if({INDEXABLE} AND duplicate_of IS NULL AND (c.copy_of IS NULL) <> (o.copy_of IS NULL),
                {writer.next_version}, changed_version) AS changed_version)
         FROM old o JOIN changes c USING (url)"""
-    rewrite(writer, CRAWLDB, changes, upsert(writer, CRAWLDB, query))
+    rewrite(writer, CRAWLDB, changes, query)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from nutchpy import schedule
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sql import Sql
-from nutchpy.storage.tables import CRAWLDB, HOSTDB
+from nutchpy.storage.tables import HOSTDB
 from nutchpy.storage.versions import Snapshot
 
 
@@ -17,7 +17,7 @@ class DueUrls:
     def __init__(
         self, snapshot: Snapshot, sql: Sql, now: float, round: schedule.Round | None = None
     ) -> None:
-        self._snapshot = snapshot
+        self.now, self.round = now, round
         self._sql = sql
         self._is_due = schedule.is_due(snapshot.settings, now, round)
         self._obstacles = {}
@@ -36,12 +36,12 @@ class DueUrls:
         tests = [self._is_due, *(f"NOT {test}" for test in self._obstacles.values())]
         return f"SELECT * FROM {self._sql.scan(paths)} WHERE {' AND '.join(tests)}"
 
-    def count(self) -> dict[str, int]:
+    def count(self, paths: Iterable[str]) -> dict[str, int]:
         """By obstacle, and under `available` those with none."""
         cases = "".join(f"WHEN {test} THEN '{name}' " for name, test in self._obstacles.items())
         return self._sql.counts(f"""
             SELECT CASE WHEN false THEN '' {cases} ELSE 'available' END, count(*)
-            FROM {self._snapshot.table(CRAWLDB).scan(self._sql)} WHERE {self._is_due} GROUP BY 1""")
+            FROM {self._sql.scan(paths)} WHERE {self._is_due} GROUP BY 1""")
 
     def postponement_notes(self) -> list[str]:
         rows = self._sql.rows("FROM postponed ORDER BY postponed_until, host LIMIT 5")

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from nutchpy import schemas
 from nutchpy.config.settings import ScopeSettings
 from nutchpy.storage.journal import journals_in, read_journal
+from nutchpy.storage.merges import first_of_each, replace_rows
 from nutchpy.storage.parquet import read_parquet
-from nutchpy.storage.rewrite import first_of_each, replace_rows, rewrite, upsert
+from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import HOSTDB, Table
 from nutchpy.storage.versions import Writer
@@ -30,7 +31,7 @@ _SEED_HOSTS = """
 def seed_hosts(writer: Writer, sql: Sql, rows: str) -> None:
     """Bring the `host`s of a relation into scope."""
     hosts = sql.stream(f"SELECT DISTINCT site(host) AS host FROM {rows} ORDER BY 1")
-    rewrite(writer, HOSTDB, hosts, upsert(writer, HOSTDB, _SEED_HOSTS))
+    rewrite(writer, HOSTDB, hosts, _SEED_HOSTS)
 
 
 def load_scope(hostdb: Table, settings: ScopeSettings) -> Scope:

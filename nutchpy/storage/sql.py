@@ -100,5 +100,6 @@ def connect(
             "disabled_optimizers": "top_n_window_elimination",
         }
     )
+    store.attach(connection)
     connection.execute(_MACROS)
     return Sql(store, connection)

@@ -40,6 +40,7 @@ class SegmentState(Struct, omit_defaults=True):
 
 class State(Struct):
     format: int
+    id: str  # tells a crawl from an earlier one in the same place
     version: int = 0
     tables: dict[str, list[TableFile]] = field(default_factory=dict)
     segments: dict[str, SegmentState] = field(default_factory=dict)
@@ -85,6 +86,7 @@ def read_state(store: Store, version: int) -> State:
 
 
 def publish(store: Store, state: State) -> None:
+    store.require_lock()
     if not store.write_if_absent(record_path(state.version), msgspec.json.encode(state)):
         raise CrawlBusyError(
             f"another command changed the crawl in {store.root} first. Run this one again."

@@ -1,17 +1,21 @@
 """The one seam between nutchpy and a crawl's files. Paths are relative to the crawl."""
 
-import glob
 import os
 import secrets
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import IO
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from nutchpy.errors import UsageError
+from nutchpy.extras import require_extra
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from nutchpy.storage.local import LocalStore
 
 
 def unique_name() -> str:
@@ -19,126 +23,80 @@ def unique_name() -> str:
     return secrets.token_hex(8)
 
 
+def open_store(directory: str) -> "Store":
+    if directory.lower().startswith("s3://"):
+        require_extra("s3", "boto3", "--dir s3://")
+        from nutchpy.storage.s3 import S3Store
+
+        return S3Store.at(directory)
+    if "://" in directory:
+        raise UsageError(f"--dir {directory}: give a folder's path, or s3://bucket/prefix.")
+    from nutchpy.storage.local import LocalStore
+
+    return LocalStore(os.path.abspath(os.path.expanduser(directory)))
+
+
 @dataclass(frozen=True, slots=True)
-class Store:
+class Store(ABC):
     root: str
 
-    @staticmethod
-    def at(directory: str) -> "Store":
-        if "://" in directory:
-            raise UsageError(f"--dir {directory}: a crawl lives in a local folder. Give its path.")
-        return Store(os.path.abspath(os.path.expanduser(directory)))
+    @property
+    @abstractmethod
+    def local(self) -> "LocalStore":
+        """For what only this machine needs: spills, downloads under way, the embedded index."""
 
-    def location(self, path: str = "") -> str:
-        return os.path.normpath(os.path.join(self.root, path))
+    @property
+    def is_remote(self) -> bool:
+        return self.local is not self
 
-    def sql_location(self, path: str) -> str:
-        """As DuckDB wants it, which reads every path as a pattern."""
-        return glob.escape(self.location(path))
+    @abstractmethod
+    def location(self, path: str = "") -> str: ...
 
+    @abstractmethod
+    def sql_location(self, path: str) -> str: ...
+
+    def attach(self, connection: "DuckDBPyConnection") -> None:  # noqa: B027
+        """Let DuckDB read its `sql_location`s."""
+
+    @abstractmethod
     def names(self, folder: str) -> list[str]:
-        try:
-            return sorted(os.listdir(self.location(folder)))
-        except (FileNotFoundError, NotADirectoryError):
-            return []
+        """Sorted. A missing folder has none."""
 
-    def exists(self, path: str) -> bool:
-        return os.path.exists(self.location(path))
+    @abstractmethod
+    def exists(self, path: str) -> bool: ...
 
-    def size(self, path: str) -> int:
-        return os.path.getsize(self.location(path))
+    @abstractmethod
+    def size(self, path: str) -> int: ...
 
-    def read(self, path: str) -> bytes:
-        with open(self.location(path), "rb") as file:
-            return file.read()
+    @abstractmethod
+    def read(self, path: str) -> bytes: ...
 
+    @abstractmethod
     def open(self, path: str) -> pa.NativeFile:
-        return pa.OSFile(self.location(path))
+        """A file that never changes."""
 
-    @contextmanager
-    def create(self, path: str) -> Iterator[pa.NativeFile]:
+    @abstractmethod
+    def create(self, path: str) -> AbstractContextManager[pa.NativeFile]:
         """A file that appears whole and durable after a clean exit, or not at all."""
-        with self._staged(path) as (file, staged):
-            yield file
-            _sync_and_close(file)
-            os.replace(staged, self.location(path))
 
     def write(self, path: str, data: bytes) -> None:
         with self.create(path) as file:
             file.write(data)
 
+    @abstractmethod
     def write_if_absent(self, path: str, data: bytes) -> bool:
         """The atomic step behind every commit."""
-        with self._staged(path) as (file, staged):
-            file.write(data)
-            _sync_and_close(file)
-            try:
-                os.link(staged, self.location(path))
-            except OSError:  # taken, or a file system with no hard links, where the lock suffices
-                if self.exists(path):
-                    return False
-                os.replace(staged, self.location(path))
-        return True
 
-    def append(self, path: str) -> IO[bytes]:
-        os.makedirs(os.path.dirname(self.location(path)), exist_ok=True)
-        return open(self.location(path), "ab")
+    def touch(self, path: str) -> None:
+        self.write(path, b"")
 
     def blank(self, path: str) -> None:
         """Free a file's space but keep its name taken."""
-        os.truncate(self.location(path), 0)
+        self.write(path, b"")
 
+    @abstractmethod
     def remove(self, path: str) -> None:
-        location = self.location(path)
-        with suppress(FileNotFoundError):
-            if os.path.isdir(location):
-                shutil.rmtree(location)
-            else:
-                os.remove(location)
+        """A file, or a folder with all in it. It need not exist."""
 
-    def show(self, view: str, folder: str, names: Sequence[str]) -> None:
-        """Make `view` hold exactly these files of `folder`, never a mix of two versions."""
-        staged, retired = f"{view}.new", f"{view}.old"
-        self.remove(staged)
-        if self.names(view) != sorted(names):
-            os.makedirs(self.location(staged))
-            for name in names:
-                source, link = self.location(f"{folder}/{name}"), self.location(f"{staged}/{name}")
-                try:
-                    os.link(source, link)
-                except FileNotFoundError:  # damage is reported by whatever needs the file
-                    continue
-                except OSError:
-                    shutil.copyfile(source, link)
-            self.remove(retired)
-            with suppress(FileNotFoundError):
-                os.rename(self.location(view), self.location(retired))
-            os.rename(self.location(staged), self.location(view))
-        self.remove(retired)
-
-    @contextmanager
-    def _staged(self, path: str) -> Iterator[tuple[pa.NativeFile, str]]:
-        folder = os.path.dirname(self.location(path))
-        os.makedirs(folder, exist_ok=True)
-        staged = os.path.join(folder, f".{unique_name()}.tmp")
-        try:
-            with pa.OSFile(staged, "wb") as file:
-                yield file, staged
-            _sync_folder(folder)
-        finally:
-            with suppress(FileNotFoundError):
-                os.remove(staged)
-
-
-def _sync_and_close(file: pa.NativeFile) -> None:
-    os.fsync(file.fileno())
-    file.close()
-
-
-def _sync_folder(folder: str) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    def require_lock(self) -> None:  # noqa: B027
+        """Raise if this process was the crawl's writer and has been replaced."""

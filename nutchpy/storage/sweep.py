@@ -13,11 +13,11 @@ _UNTIDY = "crawldb/untidy"
 
 def mark_untidy(segment: SegmentFolder) -> None:
     """Call before writing to a segment; the sweep looks at no others, however many there are."""
-    segment.store.append(f"{_UNTIDY}/{segment.name}").close()
+    segment.store.touch(f"{_UNTIDY}/{segment.name}")
 
 
 def views_are_current(store: Store, state: State) -> bool:
-    return all(
+    return store.is_remote or all(
         store.names(f"{table}/current") == sorted(file.name for file in files)
         for table, files in state.tables.items()
     )
@@ -30,7 +30,8 @@ def sweep(store: Store, state: State) -> None:
         with suppress(StorageError):  # pinned too late: its reader will notice and move on
             older.append(read_state(store, version))
     for table, files in state.tables.items():
-        store.show(f"{table}/current", f"{table}/data", [file.name for file in files])
+        if not store.is_remote:
+            store.local.show(f"{table}/current", f"{table}/data", [file.name for file in files])
         needed = {file.name for live in (*older, state) for file in live.tables[table]}
         for name in set(store.names(f"{table}/data")) - needed:
             store.remove(f"{table}/data/{name}")
@@ -56,11 +57,11 @@ def _tidy(store: Store, name: str, older: list[State], state: State) -> None:
 
 def _blank_old_records(store: Store, newest: int, pinned: set[int]) -> None:
     """Old records keep their names, or a stale writer could publish under one."""
-    for name in store.names(COMMITS):
+    for name in (names := set(store.names(COMMITS))):
         if name.endswith(".tmp"):
             store.remove(f"{COMMITS}/{name}")
     oldest_needed = min(pinned, default=newest)
     for version in range(oldest_needed - 1, 0, -1):
-        if not store.exists(record_path(version)) or not store.size(record_path(version)):
+        if f"{version:012d}.json" not in names or not store.size(record_path(version)):
             break
         store.blank(record_path(version))

@@ -7,11 +7,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 
 from nutchpy.config.settings import Settings
 from nutchpy.errors import NutchpyError, StorageError, UsageError
+from nutchpy.runner import Runner
 from nutchpy.storage.locks import reader_pin, writer_lock
 from nutchpy.storage.segment import Segment, SegmentFolder, next_segment_name
 from nutchpy.storage.sql import Sql, connect
 from nutchpy.storage.state import FORMAT, State, latest_version, publish, read_state
-from nutchpy.storage.store import Store
+from nutchpy.storage.store import Store, unique_name
 from nutchpy.storage.sweep import mark_untidy, sweep, views_are_current
 from nutchpy.storage.tables import TABLES, Table, TableKind, write_table_file
 
@@ -22,6 +23,7 @@ class Snapshot:
     """One version of a crawl, whose files stay while it is open."""
 
     def __init__(self, store: Store, state: State, settings: Settings) -> None:
+        self.cluster: Runner | None = None  # which then does the work on tables
         self.store = store
         self.state = state
         self.settings = settings
@@ -94,7 +96,7 @@ class Writer(Snapshot):
         return self._engine("files", memory_share=0.2, threads=1)  # its callers are many
 
     def _spill_folder(self) -> str:
-        folder = self.store.location(SCRATCH)  # the temporary folder is often held in memory
+        folder = self.store.local.location(SCRATCH)  # the temporary folder is often held in memory
         os.makedirs(folder, exist_ok=True)
         return folder
 
@@ -109,6 +111,8 @@ def reading(store: Store, settings: Settings) -> Iterator[Snapshot]:
                 break
             stack.close()
         snapshot = Snapshot(store, read_state(store, version), settings)
+        if not snapshot.state.tables:
+            raise _no_crawl(store)
         stack.callback(snapshot.close)
         if not views_are_current(store, snapshot.state):
             with suppress(NutchpyError, OSError), writing(store, settings):
@@ -120,10 +124,16 @@ def reading(store: Store, settings: Settings) -> Iterator[Snapshot]:
 def writing(store: Store, settings: Settings, *, create: bool = False) -> Iterator[Writer]:
     if not create:
         _existing_version(store)
-    with writer_lock(store):
+    with writer_lock(store, settings.run.lease) as was_taken_over:
         version = latest_version(store)
         state = _start(store) if version is None else read_state(store, version)
-        store.remove(SCRATCH)
+        if was_taken_over:  # or its holder might yet commit the files that are now swept
+            state.version += 1
+            publish(store, state)
+        _clear_scratch(store)
+        if store.is_remote:  # views that came with a copy, and that S3 cannot keep current
+            for kind in TABLES:
+                store.remove(f"{kind.name}/current")
         sweep(store, state)
         _forget_removed_fetch_lists(store, state)
         writer = Writer(store, state, settings)
@@ -136,17 +146,26 @@ def writing(store: Store, settings: Settings, *, create: bool = False) -> Iterat
             yield writer
         finally:
             writer.close()
-            with suppress(OSError):
-                store.remove(SCRATCH)
+            with suppress(OSError, NutchpyError):
+                _clear_scratch(store)
+
+
+def _clear_scratch(store: Store) -> None:
+    for place in {store, store.local}:
+        place.remove(SCRATCH)
 
 
 def _existing_version(store: Store) -> int:
     if not (version := latest_version(store)):
-        raise UsageError(
-            f"there is no crawl in {store.root}. Start one with `nutchpy crawl SEEDS` or "
-            "`nutchpy inject SEEDS`, or name another with --dir."
-        )
+        raise _no_crawl(store)
     return version
+
+
+def _no_crawl(store: Store) -> UsageError:
+    return UsageError(
+        f"there is no crawl in {store.root}. Start one with `nutchpy crawl SEEDS` or "
+        "`nutchpy inject SEEDS`, or name another with --dir."
+    )
 
 
 def _start(store: Store) -> State:
@@ -158,7 +177,7 @@ def _start(store: Store) -> State:
                 "is missing. Restore it, or use another --dir, or remove crawldb, linkdb, hostdb "
                 "and segments to start afresh."
             )
-    state = State(FORMAT)
+    state = State(FORMAT, unique_name())
     publish(store, state)
     return state
 

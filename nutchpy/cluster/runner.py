@@ -1,0 +1,144 @@
+"""The runner whose workers are those of a Dask scheduler."""
+
+import logging
+import pickle
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from nutchpy.cluster.parcel import Parcel, UnfitWorkerError, secrets_of
+from nutchpy.config.settings import Settings
+from nutchpy.errors import NutchpyError, WorkerDiedError
+from nutchpy.progress import Progress, Step
+from nutchpy.runner import Runner, T, Task
+from nutchpy.storage.store import Store, unique_name
+from nutchpy.version import VERSION
+
+_PROBES = "crawldb/probes"
+_PROBE_DAYS = 30
+_CONNECT_SECONDS = 10
+_WAIT_FOR_WORKERS = 120
+
+
+class ClusterRunner(Runner):
+    """It connects when it is first needed."""
+
+    is_cluster = True
+
+    def __init__(self, store: Store, settings: Settings, progress: Progress) -> None:
+        super().__init__(progress)
+        self._store, self._address = store, settings.run.scheduler
+        self._topic = f"nutchpy-{unique_name()}"
+        probe = f"{_PROBES}/{int(time.time())}-{unique_name()}"
+        self._parcel = Parcel(store.root, probe, settings, secrets_of(settings))
+        self._threads: dict[str, int] = {}
+        self._counted_at = 0.0
+
+    @property
+    def workers(self) -> int:
+        """Waits for one if there is none."""
+        deadline = time.monotonic() + _WAIT_FOR_WORKERS
+        if time.monotonic() > self._counted_at + 0.5 and not self._count_threads():
+            self.progress.note(f"The scheduler at {self._address} has no workers. Waiting for one.")
+            while not self._count_threads():
+                if time.monotonic() > deadline:
+                    raise NutchpyError(f"no worker came. Start one: dask worker {self._address}")
+                time.sleep(0.25)
+        return sum(self._threads.values())
+
+    def close(self) -> None:
+        if "_client" in vars(self):
+            with suppress(OSError, NutchpyError):
+                self._client.close(timeout=1)
+            with suppress(OSError, NutchpyError):
+                self._store.remove(self._parcel.probe)
+
+    @cached_property
+    def _client(self) -> Any:
+        from distributed import Client
+
+        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # errors are raised too
+        try:
+            client = Client(self._address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise NutchpyError(
+                f"cannot reach the scheduler at {self._address} ({error}). Check run.scheduler, "
+                "and that `dask scheduler` is running."
+            ) from None
+        client.subscribe_topic(self._topic, lambda event: self.progress.advance(Step(*event[1])))
+        for name in self._store.names(_PROBES):  # left by drivers that were killed
+            if name < str(int(time.time()) - _PROBE_DAYS * 86_400):
+                self._store.remove(f"{_PROBES}/{name}")
+        self._store.touch(self._parcel.probe)
+        return client
+
+    def _count_threads(self) -> int:
+        client = self._client
+        try:
+            if client.status != "running":
+                raise OSError
+            self._threads, self._counted_at = client.nthreads(), time.monotonic()
+        except (OSError, CancelledError):
+            raise self._lost() from None
+        return sum(self._threads.values())
+
+    def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]:
+        parcel = pickle.dumps(replace(self._parcel, task=pickle.dumps(task)))
+        name = getattr(getattr(task, "function", None), "__name__", type(task).__name__)
+        arguments = (parcel, self._topic if is_reported else None, getattr(task, "leads", False))
+        if self._client.status != "running":
+            raise self._lost()
+        future: Future[Any] = self._client.get_executor(pure=False).submit(
+            _entry(), VERSION, *arguments, key=f"nutchpy-{name.strip('_')}-{unique_name()}"
+        )
+        return future
+
+    def _result(self, future: Future[Any]) -> Any:
+        from distributed import KilledWorker
+
+        try:
+            succeeded, value = future.result()
+        except KilledWorker:
+            raise WorkerDiedError(
+                "several workers died on the same task; they may be short of memory. Saved work "
+                "is kept: run the command again."
+            ) from None
+        except (CancelledError, OSError):
+            raise self._lost() from None
+        if succeeded is None:
+            raise UnfitWorkerError(f"the worker {value}, and this is {VERSION}. Install the same.")
+        if not succeeded:
+            raise pickle.loads(value)
+        return pickle.loads(value)
+
+    def _ask_to_stop(self) -> None:
+        """Cancelling their futures has done that."""
+
+    def _lost(self) -> NutchpyError:
+        return NutchpyError(
+            f"the scheduler at {self._address} is gone. Saved work is kept: start it and its "
+            "workers, then run the command again."
+        )
+
+
+def _entry() -> Callable[..., Any]:
+    """A local function travels by value, so it runs where nutchpy is another version or missing."""
+
+    def enter(version: str, *arguments: Any) -> Any:
+        from distributed import get_worker
+
+        try:
+            from nutchpy.version import VERSION as installed
+        except ImportError:
+            return None, f"{get_worker().address} has no nutchpy"
+        if installed != version:
+            return None, f"{get_worker().address} has nutchpy {installed}"
+        from nutchpy.cluster.worker import run_parcel
+
+        return run_parcel(*arguments)
+
+    return enter
