@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import crawls, focus, indexing, polite, scale, soak, tables
+from benchmarks import cluster, crawls, focus, indexing, polite, scale, soak, tables
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
@@ -12,6 +12,7 @@ BENCHMARKS = {
         *(scale.startup, scale.million_pages, scale.many_segments, soak.soak),
         *(indexing.index, indexing.search, indexing.linkrank),
         *(focus.focus, focus.focus_tuning, focus.focus_cost),
+        *(cluster.cluster, cluster.cluster_latency, cluster.s3),
     )
 }
 

@@ -12,6 +12,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import httpx
+
 from benchmarks.nginx import free_port
 
 
@@ -81,6 +83,7 @@ class S3(Daemon):
 
     def __init__(self):
         super().__init__()
+        self._metrics_port = free_port()
         login = {"accessKey": "tester", "secretKey": "not-a-secret"}
         identity = {"name": "tester", "credentials": [login], "actions": ["Admin"]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
@@ -104,9 +107,16 @@ class S3(Daemon):
             *(find_server("weed"), "server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false"),
             *("-master.volumeSizeLimitMB=1000", "-volume.max=100", "-volume.minFreeSpace=0"),
             *("-s3", "-s3.config=s3.json", f"-s3.port={self.port}", "-s3.port.iceberg=0"),
+            *(f"-metricsPort={self._metrics_port}", "-metricsIp=127.0.0.1"),
             *(f"-{name}.localSocket={self.folder}/{name}.sock" for name in ("filer", "s3")),
             *(f"-{name}={free_port()}" for name in ports),
         ]
+
+    def requests(self) -> int:
+        """So far, by the server's own count."""
+        lines = httpx.get(f"http://127.0.0.1:{self._metrics_port}/metrics").text.splitlines()
+        counters = [line for line in lines if line.startswith("SeaweedFS_s3_request_total")]
+        return round(sum(float(line.split()[-1]) for line in counters))
 
     def client(self):
         import boto3

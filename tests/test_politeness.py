@@ -5,7 +5,7 @@ from email.utils import formatdate
 import pytest
 
 from tests.site import html, most_at_once, raw, reply
-from tests.support import column, cycle, rows, table
+from tests.support import column, cycle, rows, table, wait_until
 
 
 def seeds(site, count):
@@ -124,13 +124,21 @@ def test_generate_says_how_long_politeness_will_take(open_crawl):
     assert all(word in report.notes[0] for word in ("10.0 minutes", "big.test", "--max-per-host"))
 
 
-def test_many_broken_pages_do_not_postpone_a_sound_host(site, open_crawl):
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_many_broken_pages_do_not_postpone_a_sound_host(site, open_crawl, cli, is_killed):
     site.fallback = reply(html())
     for number in range(60):
         site.serve(f"/{3 * number}", reply(status=500))
     crawl = open_crawl(fetch__attempts=2)
 
-    report = crawl.crawl(f"{site.url}/{{0..179}}", expand=True, depth=1)
+    crawl.inject(f"{site.url}/{{0..179}}", expand=True)
+    if is_killed:  # when only the retries are left
+        running = cli.start("crawl", "-Dfetch.delay=0")
+        wait_until(lambda: len(site.log) > 200)
+        running.kill()
+        running.communicate()
+
+    report = crawl.crawl(depth=1)
 
     assert report.fetch.statuses == {"fetched": 120, "failed": 60}
     assert crawl.host_stats().postponed == {}

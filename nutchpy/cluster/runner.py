@@ -1,6 +1,5 @@
 """The runner whose workers are those of a Dask scheduler."""
 
-import logging
 import pickle
 import time
 from collections.abc import Callable
@@ -61,7 +60,6 @@ class ClusterRunner(Runner):
     def _client(self) -> Any:
         from distributed import Client
 
-        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # errors are raised too
         try:
             client = Client(self._address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:

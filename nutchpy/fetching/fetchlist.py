@@ -38,6 +38,14 @@ def tally(values: pa.ChunkedArray) -> dict[str, int]:
     return dict(zip(*(counts.field(index).to_pylist() for index in (0, 1)), strict=True))
 
 
+def _passed_over(entries: pa.Table, is_done: pa.ChunkedArray) -> set[str]:
+    """The unfinished URLs that stand before a finished one of their host."""
+    rows = entries.select(["url", "host"]).append_column("place", pa.arange(0, len(entries)))
+    last = rows.filter(is_done).group_by("host").aggregate([("place", "max")])
+    waiting = rows.filter(pc.invert(is_done)).join(last, "host", join_type="inner")
+    return set(waiting.filter(pc.field("place") < pc.field("place_max"))["url"].to_pylist())
+
+
 class FetchList:
     def __init__(
         self, segment: Segment, hosts: list[str], limit: int | None, sealed: list[str]
@@ -50,11 +58,13 @@ class FetchList:
         )
         self._followed: set[str] = set()
         self._waiting = self._entries
+        self.begun: set[str] = set()  # by a fetch that was stopped; most waited for a retry
         if done := list(read_row_groups(segment.store, sealed, ["url", "listed"])):
             finished = pa.concat_tables(done)
             self._followed.update(finished["url"].filter(pc.invert(finished["listed"])).to_pylist())
             is_done = pc.is_in(self._entries["url"], finished["url"])
             self._waiting = self._entries.filter(pc.invert(is_done))
+            self.begun = _passed_over(self._entries, is_done)
         if limit is not None and limit < len(self._waiting):
             best = pc.sort_indices(self._waiting, [("score", "descending")])[:limit]
             self._waiting = self._waiting.take(best.sort())

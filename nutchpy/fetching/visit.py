@@ -104,7 +104,8 @@ class Visitor:
         is_last = visit.attempts >= self._settings.fetch.attempts
         self._web.obey_pause(host, reply, verdict, retry_delay(1 if is_last else visit.attempts))
         if verdict.blames_host:
-            host.note_failure(visit.url, verdict.reason or "", is_retry=visit.attempts > 1)
+            is_retry = visit.attempts > 1 or visit.entry.url in self._urls.begun
+            host.note_failure(visit.url, verdict.reason or "", is_retry=is_retry)
         elif not reply.failure:
             host.note_success()
         return reply, verdict

@@ -28,6 +28,8 @@ def request(operation: str, patience: float = PATIENCE, **parameters: Any) -> di
             return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
         except exceptions.ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            if status == 416:  # any range of an empty object
+                return {"Body": b""}
             if status not in _PASSING_STATUSES:
                 raise _refusal(status, error.response["Error"].get("Code", ""), place) from None
             cause = f"it answered {status}"

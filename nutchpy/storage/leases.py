@@ -63,7 +63,7 @@ class _Lease:
             if self._store.write_if_absent(self._path(self._number), msgspec.json.encode(term)):
                 *older, newest = self._store.names(self._folder)
                 self._is_lost = gives_up or int(newest) != self._number  # its number was swept
-                self._valid_until = began + term.seconds * 2 / 3
+                self._valid_until = 0 if self._is_lost else began + term.seconds * 2 / 3
                 for name in older:
                     self._store.remove_file(f"{self._folder}/{name}")
             return not self._is_lost

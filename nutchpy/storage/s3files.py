@@ -1,5 +1,6 @@
 """Reading parts of S3 objects that never change, for Arrow and for DuckDB."""
 
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +19,9 @@ class S3Files(AbstractFileSystem):  # type: ignore[misc]
     def info(self, path: str, **_: Any) -> dict[str, Any]:
         name = self._strip_protocol(path)
         return {"name": name, "size": _tail(name)[0], "type": "file"}
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(0, UTC)
 
     def glob(self, path: str, **_: Any) -> list[str]:
         return [self._strip_protocol(path)]
