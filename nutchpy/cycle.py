@@ -108,6 +108,16 @@ def freegen(fetcher: Fetcher, urls: CheckedSeeds) -> FreegenReport:
     )
 
 
+def settle(fetcher: Fetcher) -> list[str]:
+    """End unfinished segments where they stand, so that an edit misses no URL. Returns notes."""
+    writer = fetcher.writer
+    names = [segment.name for segment in unfinished_segments(writer)]
+    for segment in writer.waiting_for("fetch"):
+        fetch(fetcher, segment, limit=0)
+    catch_up(writer, fetcher.runner, unfinished_too=True)
+    return [f"Segment {name} was ended first. What it had not fetched stays due." for name in names]
+
+
 def catch_up(writer: Writer, runner: Runner, *, unfinished_too: bool = False) -> CrawlReport:
     """Bring both databases level with the segments, such as those that were parsed again."""
     report = CrawlReport()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, fields
+from datetime import datetime
 from typing import Any, Self
 
 Counts = dict[str, int]
@@ -235,6 +236,81 @@ class CheckReport(Report):
     links: list[str] | None = None
     queued: int | None = None
     dropped: Counts | None = None
+
+
+@dataclass(frozen=True)
+class Link:
+    """`url` is its other end."""
+
+    url: str
+    anchor: str
+    nofollow: bool
+    tag: str
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One URL's turn in one fetch, with the number of `requests` that it took."""
+
+    at: datetime
+    segment: str
+    status: str
+    http_status: int | None
+    reason: str | None
+    requests: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WhyReport(Report):
+    """`chain` leads from a seed or a sitemap to `url`. `left_out` says why it is not exported."""
+
+    url: str
+    verdict: str
+    known: bool = False
+    status: str | None = None
+    reason: str | None = None
+    scope: str | None = None
+    rule: str | None = None
+    robots: str | None = None
+    depth: int | None = None
+    chain: list[str] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
+    due: bool = False
+    next_fetch: datetime | None = None
+    postponed: str | None = None
+    exported: bool = False
+    left_out: str | None = None
+    inlink_count: int = 0
+    inlinks: list[Link] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One check of an audit: how many cases there are, and the worst of them."""
+
+    title: str
+    advice: str
+    count: int
+    rows: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditReport(Report):
+    urls: int
+    statuses: Counts
+    depths: Counts
+    findings: dict[str, Finding]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditReport(Report):
+    """`urls` counts those that were changed, and `unexported` the pages among them that left."""
+
+    urls: int = 0
+    removed: Counts = field(default_factory=dict)
+    merged: int | None = None
+    unexported: int | None = None
+    examples: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,6 +8,7 @@ TEXT = pa.string()
 TIME = pa.timestamp("us", "UTC")
 TEXTS = pa.list_(TEXT)
 CLUES = pa.list_(pa.int64())
+IS_JSON = {b"format": b"json"}  # marks a field of JSON text, which JSON output need not quote
 TEXT_MAP = pa.map_(TEXT, TEXT)
 
 CRAWLDB = pa.schema(
@@ -18,8 +19,10 @@ CRAWLDB = pa.schema(
         "reason": TEXT,
         "http_status": pa.int32(),
         "depth": pa.int32(),
+        "parent": TEXT,
         "score": pa.float64(),
         "retries": pa.int32(),
+        "first_fetched_at": TIME,
         "fetched_at": TIME,
         "next_fetch": TIME,
         "fetch_interval": pa.float64(),
@@ -56,6 +59,10 @@ CRAWLDB = pa.schema(
         "focus_cycle": pa.int32(),
         "metadata": TEXT_MAP,
     }
+)
+
+FORGOTTEN = pa.schema(
+    {"url": TEXT, "host": TEXT, "forgotten_at": TIME, "changed_version": pa.int64()}
 )
 
 _LINK = {"url": TEXT, "anchor": TEXT, "nofollow": pa.bool_(), "tag": TEXT}
@@ -104,6 +111,7 @@ CRAWL_FETCH = pa.schema(
         "truncated": pa.bool_(),
         "attempts": pa.int32(),
         "size": pa.int64(),
+        "content_type": TEXT,
         "listed": pa.bool_(),
         "redirect_to": TEXT,
         "redirect_host": TEXT,
@@ -184,3 +192,15 @@ def to_table(rows: Sequence[tuple[object, ...]], schema: pa.Schema) -> pa.Table:
     given = list(map(pa.array, zip(*rows, strict=True), schema.types))
     lacking = [pa.nulls(len(rows), kind) for kind in schema.types[len(given) :]]
     return pa.table(given + lacking, schema=schema)
+
+
+def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """With just the schema's columns. Those that `rows` lacks are null."""
+    present = set(rows.schema.names)
+    columns = [
+        rows[field.name].cast(field.type)
+        if field.name in present
+        else pa.nulls(len(rows), field.type)
+        for field in schema
+    ]
+    return pa.table(columns, schema=schema)

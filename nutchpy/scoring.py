@@ -25,7 +25,7 @@ def offers_sql(links: str, max_hops: int | None) -> str:
     """From the tables `results` and `known`, make `donors` and `offers`.
 
     An offer has the `start_score` of a new URL, the `gift` to a known one, a depth, and the donor
-    nearest to a seed, whose metadata a new URL inherits.
+    nearest to a seed, which is a new URL's parent and hands down its metadata.
     """
     return f"""
     CREATE TEMP TABLE donors AS

@@ -105,7 +105,7 @@ class CrawlBase:
             yield snapshot
 
     def _stream(
-        self, schema: pa.Schema, read: Callable[[Snapshot], Iterator[pa.RecordBatch]]
+        self, schema: pa.Schema | None, read: Callable[[Snapshot], Iterator[pa.RecordBatch]]
     ) -> pa.RecordBatchReader:
         """The version that is current now stays readable until the stream ends or is dropped."""
 
@@ -113,7 +113,9 @@ class CrawlBase:
             with self._reading() as snapshot:
                 yield from read(snapshot)
 
-        return pa.RecordBatchReader.from_batches(schema, started(batches()))
+        stream = batches()
+        first = list(islice(stream, 1))  # now, so that bad arguments fail now
+        return pa.RecordBatchReader.from_batches(schema or first[0].schema, chain(first, stream))
 
 
 def started(items: Iterator[T]) -> Iterator[T]:

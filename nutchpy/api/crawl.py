@@ -11,6 +11,7 @@ from nutchpy.api.focusing import FocusMethods
 from nutchpy.api.indexing import IndexMethods
 from nutchpy.api.reading import ReadingMethods
 from nutchpy.api.stages import StageMethods, seed_chunks
+from nutchpy.api.steering import SteeringMethods
 from nutchpy.config.settings import GenerateSettings
 from nutchpy.config.units import duration_option, parse_moment
 from nutchpy.errors import UsageError
@@ -19,7 +20,7 @@ from nutchpy.schedule import Round
 _CYCLES, _PACED_CYCLES = 5, 30
 
 
-class Crawl(StageMethods, ReadingMethods, IndexMethods, FocusMethods):
+class Crawl(StageMethods, ReadingMethods, IndexMethods, FocusMethods, SteeringMethods):
     """A crawl directory. `settings` override its nutchpy.toml, with the keys that `-D` takes."""
 
     def crawl(

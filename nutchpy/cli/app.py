@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nutchpy.cli import demo, focus, indexing, pipeline, reading, upkeep
+from nutchpy.cli import demo, explaining, focus, indexing, pipeline, reading, upkeep
 from nutchpy.cli.command import add_commands
 from nutchpy.cli.terminal import printable
 from nutchpy.errors import FAILED, NutchpyError
@@ -35,7 +35,7 @@ def nutchpy(
         raise typer.Exit
 
 
-for module in (pipeline, reading, indexing, upkeep):
+for module in (pipeline, reading, explaining, indexing, upkeep):
     add_commands(app, module.COMMANDS)
 add_commands(app, [demo.demo])
 app.add_typer(focus.app, name="focus")

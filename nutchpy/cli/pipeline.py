@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from nutchpy.cli.command import Call
+from nutchpy.errors import UsageError
 
 NOTHING_DUE = 1
 
@@ -12,6 +13,7 @@ SEEDS_HELP = "URLs, files, folders, or - for standard input."
 Seeds = Annotated[list[str], typer.Argument(help=SEEDS_HELP)]
 Expand = Annotated[bool, typer.Option("--expand", help="Expand {1..50} and {a,b} in the URLs.")]
 Collect = Annotated[str | None, typer.Option(metavar="TYPES", help="File types, such as pdf,zip.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would change.")]
 To = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A server; by default the embedded index.")
 ]
@@ -85,14 +87,25 @@ def parse(
     call.show(call.open().parse(segments or None, force=force))
 
 
-def updatedb(call: Call, segments: Segments = None) -> None:
+def updatedb(
+    call: Call,
+    segments: Segments = None,
+    refilter: Annotated[
+        bool, typer.Option("--refilter", help="Apply today's rules to the stored URLs.")
+    ] = False,
+    dry_run: DryRun = False,
+) -> None:
     """Fold results and new links into the CrawlDB (also: update).
 
     \b
-    Example:
+    Examples:
       nutchpy updatedb "$s"
+      nutchpy updatedb --refilter --dry-run
     """
-    call.show(call.open().updatedb(segments or None))
+    if (dry_run and not refilter) or (refilter and segments):
+        raise UsageError("--dry-run goes with --refilter, which takes no segments.")
+    crawl = call.open()
+    call.show(crawl.refilter(dry_run=dry_run) if refilter else crawl.updatedb(segments or None))
 
 
 def invertlinks(call: Call, segments: Segments = None) -> None:

@@ -17,7 +17,7 @@ Url = Annotated[str | None, typer.Option("--url", metavar="URL", help="Just this
 Dump = Annotated[bool, typer.Option("--dump", help="Every row, as JSON Lines by default.")]
 Regex = Annotated[str | None, typer.Option(metavar="PATTERN", help="Dump the URLs that match.")]
 Format = Annotated[
-    Literal["table", "jsonl", "csv", "parquet"] | None, typer.Option(help="How rows look.")
+    Literal["table", "jsonl", "json", "csv", "parquet"] | None, typer.Option(help="How rows look.")
 ]
 Output = Annotated[
     str | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")
@@ -222,7 +222,7 @@ def show_rows(
     from nutchpy.exporting.formats import format_of
 
     output = None if output == "-" else output
-    format = format or format_of(output, ("jsonl", "csv", "parquet"), default)
+    format = format or format_of(output, ("jsonl", "json", "csv", "parquet"), default)
     if not print_rows(rows, format, output, columns) and format == "table":
         typer.echo("There are none.", err=True)
 

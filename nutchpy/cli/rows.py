@@ -3,12 +3,11 @@
 from contextlib import nullcontext
 from typing import Any
 
-import msgspec
 import pyarrow as pa
 from rich.cells import cell_len
 
 from nutchpy.cli.terminal import data_output, printable
-from nutchpy.exporting.formats import WRITERS, as_text, output_file, python_rows, write_file
+from nutchpy.exporting.formats import JSON, WRITERS, as_text, output_file, python_rows, write_file
 
 _CELL_WIDTH = 100
 _VALUE_WIDTH = 2000
@@ -45,7 +44,7 @@ def print_rows(
 def print_record(record: dict[str, Any], as_json: bool) -> None:
     """One row, a field a line."""
     if as_json:
-        data_output().write(msgspec.json.encode(record) + b"\n")
+        data_output().write(JSON.encode(record) + b"\n")
         return
     width = max(map(len, record))
     for name, value in record.items():

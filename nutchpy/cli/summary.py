@@ -1,7 +1,9 @@
 """Reports as text or JSON."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import fields
+
+import msgspec
 
 from nutchpy.cli.terminal import printable
 from nutchpy.reports import Report
@@ -10,7 +12,7 @@ _LISTED_NAMES = 3
 
 
 def as_json(report: Report) -> str:
-    return json.dumps(asdict(report), default=str)
+    return json.dumps(msgspec.to_builtins(report, enc_hook=str))
 
 
 def as_lines(report: Report) -> str:

@@ -5,10 +5,12 @@ from typing import Annotated
 import typer
 
 from nutchpy.cli.command import Call
-from nutchpy.cli.pipeline import Expand, Seeds
+from nutchpy.cli.pipeline import DryRun, Expand, Seeds
 from nutchpy.errors import FAILED
 
 _SHOWN_LINKS = 20
+_PATTERN_HELP = "A regular expression, found anywhere in a URL."
+Status = Annotated[str | None, typer.Option(metavar="WORD", help="Only URLs of this status.")]
 
 
 def sitemap(
@@ -78,6 +80,37 @@ def dedup(call: Call) -> None:
     call.show(call.open().dedup())
 
 
+def forget(
+    call: Call,
+    pattern: Annotated[str, typer.Argument(help=_PATTERN_HELP)],
+    status: Status = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Remove URLs from the crawl, and so from its indexes.
+
+    \b
+    Example:
+      nutchpy forget '/calendar/' --dry-run
+    """
+    call.show(call.open().forget(pattern, status=status, dry_run=dry_run))
+
+
+def retry(
+    call: Call,
+    pattern: Annotated[str | None, typer.Argument(help=_PATTERN_HELP)] = None,
+    status: Status = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Make the failed URLs, or those that match, due now.
+
+    \b
+    Examples:
+      nutchpy retry
+      nutchpy retry '^https://example.com/news/' --status gone
+    """
+    call.show(call.open().retry(pattern, status=status, dry_run=dry_run))
+
+
 def mergesegs(
     call: Call,
     segments: Annotated[
@@ -98,7 +131,7 @@ def prune(
     older_than: Annotated[
         str, typer.Option(metavar="DURATION", help="Leave more recent segments alone.")
     ] = "0",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Remove outdated content that no page needs.
 
@@ -127,4 +160,4 @@ def verify(
         raise typer.Exit(FAILED)
 
 
-COMMANDS = (sitemap, freegen, check, dedup, mergesegs, prune, verify)
+COMMANDS = (sitemap, freegen, check, dedup, forget, retry, mergesegs, prune, verify)

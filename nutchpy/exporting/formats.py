@@ -6,7 +6,7 @@ import io
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from decimal import Decimal
 from itertools import product
 from typing import IO, Any, cast
 
@@ -15,9 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from nutchpy import schemas
 from nutchpy.errors import UsageError
 from nutchpy.storage.parquet import in_groups
 from nutchpy.storage.store import unique_name
+
+JSON = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 
 _ROWS_AT_ONCE = 1024
 _ROW_GROUP_BYTES = 64 * 1024**2
@@ -37,14 +40,26 @@ def python_rows(rows: pa.RecordBatchReader) -> Iterator[list[dict[str, Any]]]:
 
 
 def write_jsonl(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
-    encoder, count = msgspec.json.Encoder(), 0
+    count = 0
+    nested = [field.name for field in rows.schema if field.metadata == schemas.IS_JSON]
     for some in python_rows(rows):
-        if "json_ld" in rows.schema.names:  # these are stored as JSON text, and written as JSON
-            for row in some:
-                row["json_ld"] = list(map(msgspec.Raw, row["json_ld"] or []))
-                row["fields"] = msgspec.Raw(row["fields"] or "{}")
-        out.write(encoder.encode_lines(some))
+        for name, row in product(nested, some):
+            texts = row[name]
+            is_list = isinstance(texts, list)
+            row[name] = list(map(msgspec.Raw, texts)) if is_list else msgspec.Raw(texts or "{}")
+        out.write(JSON.encode_lines(some))
         count += len(some)
+    return count
+
+
+def write_json(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
+    """One array."""
+    count = 0
+    out.write(b"[")
+    for some in python_rows(rows):
+        out.write(b"," * bool(count) + JSON.encode(some)[1:-1])
+        count += len(some)
+    out.write(b"]\n")
     return count
 
 
@@ -88,6 +103,7 @@ def write_edges(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
 
 WRITERS: dict[str, Callable[[pa.RecordBatchReader, IO[bytes]], int]] = {
     "jsonl": write_jsonl,
+    "json": write_json,
     "csv": write_csv,
     "parquet": write_parquet,
     "edges": write_edges,
@@ -111,12 +127,12 @@ def write_file(rows: pa.RecordBatchReader, format: str, path: str) -> int:
 def as_text(value: object) -> str:
     if isinstance(value, str):
         return value
-    text = msgspec.json.encode(value).decode()
-    return text.strip('"') if isinstance(value, datetime | bytes) else text
+    text = JSON.encode(value).decode()
+    return text.strip('"') if not isinstance(value, list | dict) else text
 
 
 def _is_text(value: object) -> bool:
-    return not (value is None or type(value) in (int, float))
+    return not (value is None or type(value) in (int, float, Decimal))
 
 
 def _inert(text: str) -> str:

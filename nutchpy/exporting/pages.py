@@ -10,7 +10,7 @@ from nutchpy.storage.crawldb import EXPORTED
 from nutchpy.storage.linkdb import gather_anchors
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.store import Store
-from nutchpy.storage.tables import CRAWLDB, LINKDB
+from nutchpy.storage.tables import CRAWLDB, FORGOTTEN, LINKDB
 from nutchpy.storage.versions import Snapshot
 
 PAGES = pa.schema(
@@ -30,10 +30,10 @@ PAGES = pa.schema(
         "anchors": schemas.TEXTS,
         "metadata": schemas.TEXT_MAP,
         "headings": schemas.TEXTS,
-        "json_ld": schemas.TEXTS,
-        "fields": schemas.TEXT,
     }
 )
+PAGES = PAGES.append(pa.field("json_ld", schemas.TEXTS, metadata=schemas.IS_JSON))
+PAGES = PAGES.append(pa.field("fields", schemas.TEXT, metadata=schemas.IS_JSON))
 DOCUMENTS = pa.schema([*PAGES, ("deleted", pa.bool_()), ("version", pa.int64())])
 
 _STORED = {
@@ -62,13 +62,20 @@ def documents(snapshot: Snapshot, since: int) -> Iterator[pa.RecordBatch]:
 
 def versioned_rows(snapshot: Snapshot, sql: Sql) -> str:
     """A FROM clause for each URL that is or once was exported, and when that last changed."""
-    return f"""(
+    known = f"""(
         SELECT url, host, settled_at AS fetched_at, signature AS digest, score, link_rank, depth,
                metadata, content_segment, NOT {EXPORTED} AS deleted,
                if(deleted, changed_version, greatest(
                    changed_version, relinked_version, {snapshot.state.relinked_version})) AS version
         FROM {snapshot.table(CRAWLDB).scan(sql)}
         WHERE changed_version IS NOT NULL OR content_segment IS NOT NULL)"""
+    if not (forgotten := snapshot.table(FORGOTTEN)).rows:
+        return known
+    return f"""(
+        FROM {known} UNION ALL BY NAME
+        SELECT url, host, true AS deleted, changed_version AS version
+        FROM {forgotten.scan(sql)} ANTI JOIN {known} USING (url)
+        WHERE changed_version IS NOT NULL)"""
 
 
 def locate_pages(snapshot: Snapshot, sql: Sql, rows: str) -> Iterator[pa.RecordBatch]:

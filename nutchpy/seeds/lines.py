@@ -80,9 +80,13 @@ class SeedParser:
 def typed_url(settings: Settings, url: str) -> str:
     """The normalised form of an address that was given as an option."""
     try:
-        return Normalizer(settings.urls)(with_scheme(_unwrap(url)))
+        return normalised_address(settings, url)
     except RejectedUrlError as error:
         raise UsageError(f"cannot use that address: {ADVICE[error.reason]}.") from None
+
+
+def normalised_address(settings: Settings, text: str) -> str:
+    return Normalizer(settings.urls)(with_scheme(_unwrap(text)))
 
 
 def _unwrap(text: str) -> str:

@@ -82,5 +82,4 @@ def _plain_seeds(lines: pa.Table) -> pa.Table:
         "score": pa.repeat(1.0, len(lines)),
         "line": lines["line"],
     }
-    filled = [columns.get(item.name, pa.nulls(len(lines), item.type)) for item in _SEEDS]
-    return pa.table(filled, schema=_SEEDS)
+    return schemas.conformed(pa.table(columns), _SEEDS)

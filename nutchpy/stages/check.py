@@ -1,7 +1,6 @@
 """check: one address by the crawl's own route, step by step. Nothing of the page is stored."""
 
 import json
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,17 +8,16 @@ from urllib.parse import urlsplit
 from nutchpy import schemas
 from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
 from nutchpy.fetching.fetchlist import Entry, finished_rows
-from nutchpy.fetching.robots import parse_robots
 from nutchpy.fetching.routes import Routes
 from nutchpy.fetching.task import Errand
+from nutchpy.fetching.verdict import robots_verdict
 from nutchpy.parsing.document import Page
 from nutchpy.parsing.page import PageParser, open_parser
 from nutchpy.parsing.sandbox import close_sandbox
 from nutchpy.reports import CheckReport, add_counts
-from nutchpy.storage.hostdb import load_scope, read_hosts, sites_in_scope
+from nutchpy.storage.hostdb import load_scope, sites_in_scope
 from nutchpy.storage.store import Store
 from nutchpy.storage.tables import HOSTDB
-from nutchpy.storage.versions import Writer
 from nutchpy.urls.hosts import host_of, origin_of, site_of
 
 
@@ -42,7 +40,7 @@ def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
     report = CheckReport(
         url=url,
         scope=scope.reject(url, host) or "in_scope",
-        robots=_robots_verdict(writer, last["url"]),
+        robots=robots_verdict(writer, last["url"]) or "unknown: robots.txt could not be fetched",
         proxy=f"{proxy.scheme}://{proxy.netloc.rpartition('@')[2]}" if route.proxy else "direct",
         user_agent=route.headers["User-Agent"],
         redirects=[
@@ -60,18 +58,6 @@ def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
         parser = open_parser(writer.settings, scope, home)
         return _with_page(report, parser, rows.to_pylist(maps_as_pydicts="lossy")[0])
     return report
-
-
-def _robots_verdict(writer: Writer, url: str) -> str:
-    for row in read_hosts(writer.table(HOSTDB), [site_of(host_of(url))]):
-        with suppress(StopIteration):
-            copy = next(item for item in row["robots"] or [] if item["origin"] == origin_of(url))
-            robots = parse_robots(copy["body"], writer.settings.agent.name)
-            if rule := robots.forbidding_rule(url):
-                return f"forbidden by line {rule.line_number}: {rule.line}"
-            delay = f", Crawl-delay {robots.crawl_delay:g}" if robots.crawl_delay else ""
-            return f"allowed (robots.txt answered {copy['http_status']}{delay})"
-    return "unknown: robots.txt could not be fetched"
 
 
 def _with_page(report: CheckReport, parser: PageParser, row: dict[str, Any]) -> CheckReport:

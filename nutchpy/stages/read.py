@@ -11,7 +11,7 @@ from nutchpy import schedule, schemas
 from nutchpy.errors import UsageError
 from nutchpy.reports import CrawlDbStats, LinkDbStats, add_counts
 from nutchpy.seeds.lines import typed_url
-from nutchpy.storage.crawldb import EXPORTED, STATUSES
+from nutchpy.storage.crawldb import EXPORTED, check_status
 from nutchpy.storage.due import unfinished_segments
 from nutchpy.storage.parquet import read_row_groups, rows_where
 from nutchpy.storage.segment import Segment
@@ -51,8 +51,7 @@ def select(snapshot: Snapshot, selection: Selection) -> Iterator[pa.RecordBatch]
     if value is not None:
         value = typed_url(snapshot.settings, value)
         value = site_of(host_of(value)) if key == "host" else value
-    if selection.status not in (None, *STATUSES):
-        raise UsageError(f"there is no status {selection.status!r}. Choose one of {STATUSES}.")
+    check_status(selection.status)
     paths = _paths(snapshot, selection, value)
     store = snapshot.store
     for rows in rows_where(store, paths, key, value) if value else read_row_groups(store, paths):
@@ -81,8 +80,7 @@ def _paths(snapshot: Snapshot, selection: Selection, value: str | None) -> list[
 
 def _segments_with(snapshot: Snapshot, url: str) -> list[Segment]:
     """The one with a URL's content, or else with its last attempt, or else the unfinished ones."""
-    paths = snapshot.table(CRAWLDB).paths_holding([url])
-    for rows in rows_where(snapshot.store, paths, "url", url):
+    for rows in snapshot.table(CRAWLDB).rows_of(url):
         if name := rows["content_segment"][0].as_py():
             return [snapshot.segment(name)]
         if tried := rows["fetched_at"][0].value:

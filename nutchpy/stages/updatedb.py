@@ -8,6 +8,7 @@ from nutchpy.scoring import offers_sql
 from nutchpy.storage.copies import settle_copies
 from nutchpy.storage.crawldb import SETTLING, unfetched_columns
 from nutchpy.storage.delegation import delegated
+from nutchpy.storage.forgetting import remembered
 from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sql import Sql
@@ -18,9 +19,10 @@ _CHANGES = """
     SELECT url, coalesce(f.host, r.host) AS host, f.gift,
            if(r.listed, r.score + coalesce(f.gift, 0), coalesce(f.start_score, r.score)) AS score,
            least(f.depth, if(r.listed OR f.depth IS NULL, r.depth, NULL)) AS depth, d.metadata,
+           nullif(d.parent, url) AS parent,
            r.* EXCLUDE (url, host, score, depth, listed, redirect_host)
     FROM offers f FULL JOIN results r USING (url)
-    LEFT JOIN (SELECT donor, metadata FROM donors WHERE metadata IS NOT NULL) d USING (donor)
+    LEFT JOIN (SELECT donor, metadata, url AS parent FROM donors) d USING (donor)
     ORDER BY url"""
 
 
@@ -64,7 +66,7 @@ def _gather(writer: Writer, sql: Sql, segment: Segment) -> None:
                signature, details_digest, body_digest, nullif(canonical, url) AS canonical,
                coalesce(noindex, false) AS noindex, relevance, off_topic,
                signature IS NOT NULL AND p.reason IS NULL AS parsed
-        FROM {sql.scan(segment.files("crawl_fetch"))} f
+        FROM {remembered(writer, sql, sql.scan(segment.files("crawl_fetch")))} f
         LEFT JOIN {sql.scan(segment.files("parse_data"))} p USING (url)
         WHERE status <> 'fetched' OR signature IS NOT NULL  -- else lost with a damaged file
         """)
@@ -78,12 +80,13 @@ def _merge(writer: Writer, segment: Segment) -> str:
     return f"""
         WITH offered AS MATERIALIZED (
             SELECT o.* REPLACE (o.score + coalesce(c.gift, 0) AS score,
-                                least(o.depth, c.depth) AS depth),
+                                least(o.depth, c.depth) AS depth,
+                                if(c.depth < o.depth, c.parent, o.parent) AS parent),
                    c.status IS NOT NULL AS has_result
             FROM old o JOIN changes c USING (url)
             WHERE c.status IS NOT NULL OR c.gift > 0 OR c.depth < o.depth
             UNION ALL BY NAME
-            SELECT url, host, score, depth, metadata, {unfetched_columns(time.time())},
+            SELECT url, host, score, depth, parent, metadata, {unfetched_columns(time.time())},
                    {writer.settings.schedule.interval}::DOUBLE AS fetch_interval,
                    changes.status IS NOT NULL AS has_result
             FROM changes ANTI JOIN old USING (url))
@@ -110,6 +113,7 @@ def _with_results(writer: Writer, segment: Segment) -> str:
             if(is_stale, o.reason, c.reason) AS reason,
             if(is_newest, c.http_status, o.http_status) AS http_status,
             if(is_newest, c.fetched_at, o.fetched_at) AS fetched_at,
+            least(o.first_fetched_at, c.fetched_at) AS first_fetched_at,
             CASE WHEN fails THEN o.retries + 1 WHEN is_newest THEN 0 ELSE o.retries END AS retries,
             CASE WHEN fails THEN coalesce(o.failing_since, c.fetched_at)
                  WHEN NOT is_newest THEN o.failing_since END AS failing_since,

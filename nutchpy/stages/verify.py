@@ -26,6 +26,7 @@ _REPAIRS = {
     "crawldb": "its rows are rebuilt from the segments; inject your seeds again afterwards",
     "linkdb": "its links are rebuilt from the segments",
     "hostdb": "the seeds' hosts are restored, and robots.txt is fetched again",
+    "crawldb/forgotten": "an index may keep forgotten pages, until `index --full`",
     "manifest": "the segment's pages are fetched again",
     "content": "its pages are fetched again",
     "crawl_generate": "the list is dropped, and what was not fetched stays due",
@@ -150,7 +151,7 @@ def _forget_content(writer: Writer, segment: Segment, intact: list[str]) -> None
             SELECT url FROM {writer.table(CRAWLDB).scan(sql)}
             WHERE content_segment = '{segment.name}' {saved} ORDER BY url""")
         query = f"""
-            SELECT url, host, depth, score, fetch_interval, interval_from, metadata, sitemap,
+            SELECT url, host, depth, parent, score, fetch_interval, interval_from, metadata, sitemap,
                    {unfetched_columns(time.time())}, 'damaged_file' AS reason,
                    if({EXPORTED}, {writer.next_version}, changed_version) AS changed_version
             FROM old"""

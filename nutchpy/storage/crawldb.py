@@ -1,5 +1,7 @@
 """Rules over CrawlDB rows that several stages share."""
 
+from nutchpy.errors import UsageError
+
 STATUSES = (
     *("unfetched", "fetched", "notmodified", "redir_temp", "redir_perm"),
     *("gone", "duplicate", "robots_denied", "failed"),
@@ -22,6 +24,11 @@ WHY_NOT_EXPORTED = """CASE
     WHEN duplicate_of IS NOT NULL THEN 'duplicate'
     WHEN NOT parsed THEN 'not_parsed'
 END"""
+
+
+def check_status(status: str | None) -> None:
+    if status not in (None, *STATUSES):
+        raise UsageError(f"there is no status {status!r}. Choose one of {STATUSES}.")
 
 
 def unfetched_columns(now: float) -> str:

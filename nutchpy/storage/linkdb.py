@@ -1,7 +1,5 @@
 """Rules over LinkDB rows that several stages share."""
 
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import Table
@@ -9,7 +7,8 @@ from nutchpy.storage.tables import Table
 MAX_ANCHORS = 50
 
 # The edges of the link graph: links that a reader can follow and that their page vouches for.
-IS_EDGE = "(NOT nofollow AND tag IN ('a', 'frame', 'iframe', 'meta'))"
+FOLLOWED_TAGS = ("a", "frame", "iframe", "meta")
+IS_EDGE = f"(NOT nofollow AND tag IN {FOLLOWED_TAGS})"
 
 
 def gather_anchors(linkdb: Table, sql: Sql, urls: str) -> None:
@@ -22,16 +21,3 @@ def gather_anchors(linkdb: Table, sql: Sql, urls: str) -> None:
                 SELECT url, anchor, count(*) AS uses FROM {links} SEMI JOIN {urls} USING (url)
                 WHERE anchor <> '' AND NOT nofollow GROUP BY ALL)
             GROUP BY url""")
-
-
-def urls_with_other_anchors(before: pa.Table, after: pa.Table) -> pa.Array:
-    """The targets that gain or lose an anchor text when these links replace those."""
-    sides = [
-        links.filter((pc.field("anchor") != "") & ~pc.field("nofollow")).select(["url", "anchor"])
-        for links in (before, after)
-    ]
-    lost, gained = (
-        ours.join(theirs, ["url", "anchor"], join_type="left anti", use_threads=False)
-        for ours, theirs in (sides, sides[::-1])
-    )
-    return pc.unique(pa.concat_tables([lost, gained])["url"])

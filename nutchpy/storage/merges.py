@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nutchpy.schemas import conformed
 from nutchpy.storage.tables import TableKind
 
 
@@ -16,13 +17,7 @@ def replace_rows(kind: TableKind, old: pa.Table, rows: pa.Table) -> pa.Table | N
     """`old` with sorted `rows` in place of those of the same key. Columns left out are null."""
     if not len(rows):
         return None
-    columns = [
-        rows[field.name].cast(field.type)
-        if field.name in rows.schema.names
-        else pa.nulls(len(rows), field.type)
-        for field in kind.schema
-    ]
-    rows = pa.table(columns, schema=kind.schema)
+    rows = conformed(rows, kind.schema)
     if not len(old):
         return rows
     # Both are sorted, so integer places give the merged order, with no sorting of strings.
@@ -31,6 +26,11 @@ def replace_rows(kind: TableKind, old: pa.Table, rows: pa.Table) -> pa.Table | N
     order = pc.sort_indices(pa.concat_arrays([places, old_places]))
     order = order.filter(pc.invert(pc.is_in(order, pc.add(replaced, len(rows)))))
     return _take(pa.concat_tables([rows, old]), order)
+
+
+def drop_rows(old: pa.Table, changes: pa.Table) -> pa.Table:
+    """A merge that removes the `url`s in `changes`."""
+    return old.filter(pc.invert(is_among(old["url"], changes["url"].combine_chunks())))
 
 
 def set_columns(old: pa.Table, changes: pa.Table) -> pa.Table:

@@ -15,10 +15,17 @@ ROW_GROUP_ROWS = 32_768
 _REPEATING = [
     *("host", "status", "reason", "source", "anchor", "tag", "content_type", "language"),
     *("content_segment", "http_status", "depth", "retries", "fetch_interval", "next_fetch"),
-    *("sitemap", "changed_version", "share", "outlinks.list.element.tag", "headers.key_value.key"),
+    *(
+        "parent",
+        "sitemap",
+        "changed_version",
+        "share",
+        "outlinks.list.element.tag",
+        "headers.key_value.key",
+    ),
 ]
 _NEVER_FILTERED = {"body", "text", "title", "description", "anchor", "etag", "last_modified"}
-_NEVER_FILTERED |= {"signature", "details_digest", "body_digest", "fields"}
+_NEVER_FILTERED |= {"parent", "signature", "details_digest", "body_digest", "fields"}
 
 
 @contextmanager

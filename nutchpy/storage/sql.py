@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from nutchpy.config.settings import RunSettings
+from nutchpy.errors import UsageError
 from nutchpy.storage.store import Store, unique_name
 from nutchpy.urls.hosts import HOST_SQL, SITE_SQL
 
@@ -67,6 +68,19 @@ class Sql:
     def stream(self, query: str, batch_rows: int = BATCH_ROWS) -> pa.RecordBatchReader:
         """Valid until this connection's next query."""
         return self._connection.sql(query).to_arrow_reader(batch_rows)
+
+    def check_pattern(self, pattern: str) -> None:
+        import duckdb
+
+        try:
+            self.value("SELECT regexp_matches('', $pattern)", pattern=pattern)
+        except duckdb.InvalidInputException as error:
+            problem = str(error).partition("Error: ")[2]
+            raise UsageError(f"fix the regular expression {pattern!r}: {problem}") from None
+
+    def kinds_of(self, query: str) -> list[str]:
+        """The kind of each statement in it, such as SELECT."""
+        return [statement.type.name for statement in self._connection.extract_statements(query)]
 
     def bind(self, name: str, table: pa.Table | pa.RecordBatchReader) -> None:
         self._connection.register(name, table)

@@ -3,11 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 
 from nutchpy import schemas
-from nutchpy.storage.parquet import write_parquet
+from nutchpy.storage.parquet import rows_where, write_parquet
 from nutchpy.storage.sql import Sql, literal
 from nutchpy.storage.state import TableFile
 from nutchpy.storage.store import Store, unique_name
@@ -30,7 +31,8 @@ class TableKind:
 CRAWLDB = TableKind("crawldb", schemas.CRAWLDB, ("url",), file_rows=131_072)
 LINKDB = TableKind("linkdb", schemas.LINKDB, ("url", "source"), file_rows=262_144)
 HOSTDB = TableKind("hostdb", schemas.HOSTDB, ("host",), file_rows=4096)
-TABLES = (CRAWLDB, LINKDB, HOSTDB)
+FORGOTTEN = TableKind("crawldb/forgotten", schemas.FORGOTTEN, ("url",), file_rows=131_072)
+TABLES = (CRAWLDB, LINKDB, HOSTDB, FORGOTTEN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,13 @@ class Table:
             if index and sorted_keys[index - 1] >= file.first[0]:
                 paths.append(self.path(file))
         return paths
+
+    def rows_of(self, key: str) -> Iterator[pa.Table]:
+        """Those with this value in the first key column."""
+        return rows_where(self.store, self.paths_holding([key]), self.kind.key[0], key)
+
+    def row(self, key: str) -> dict[str, Any] | None:
+        return next((rows.slice(0, 1).to_pylist()[0] for rows in self.rows_of(key)), None)
 
     def ranges(self, sql: Sql, near: str | None = None) -> Iterator[str]:
         """FROM clauses over a few files at a time, which never part the rows of one `url`.

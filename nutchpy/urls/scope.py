@@ -42,7 +42,7 @@ class Scope:
         self._groups = (
             {domain_of(site) for site in sites} if settings.mode == "domain" else set(sites)
         )
-        self._rules = [(rule[0] == "+", re.compile(rule[1:])) for rule in settings.rules]
+        self._rules = [(rule, re.compile(rule[1:])) for rule in settings.rules]
         self._collected = file_types(settings.collect)
         self._skipped_extensions = MEDIA_EXTENSIONS - self._collected
 
@@ -62,10 +62,10 @@ class Scope:
 
     def reject_by_rule(self, url: str) -> str | None:
         """The only test that seeds must pass too."""
-        for accepts, pattern in self._rules:
-            if pattern.search(url):
-                return None if accepts else "rule"
-        return None
+        return "rule" if self._rules and (self.deciding_rule(url) or "+")[0] == "-" else None
+
+    def deciding_rule(self, url: str) -> str | None:
+        return next((rule for rule, pattern in self._rules if pattern.search(url)), None)
 
     def _reject_trap(self, url: str) -> str | None:
         limits = self._settings

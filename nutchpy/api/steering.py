@@ -1,0 +1,83 @@
+"""The methods that explain a crawl, and that edit it between runs."""
+
+import os
+
+import pyarrow as pa
+
+from nutchpy import reports
+from nutchpy.api.base import CrawlBase, PathLike
+from nutchpy.errors import UsageError
+from nutchpy.runner import Runner
+from nutchpy.storage.versions import Writer
+
+
+class SteeringMethods(CrawlBase):
+    def sql(self, query: str) -> pa.RecordBatchReader:
+        """A query over the views crawldb, linkdb, hostdb, fetches and pages, as a stream."""
+        from nutchpy.stages.query import query as run
+
+        return self._stream(None, lambda snapshot: run(snapshot, query))
+
+    def why(self, url: str) -> reports.WhyReport:
+        """The story of any address, known or not."""
+        from nutchpy.stages.why import why
+
+        with self._reading() as snapshot:
+            return why(snapshot, url)
+
+    def audit(self, output: PathLike | None = None, *, limit: int = 100) -> reports.AuditReport:
+        """With up to `limit` cases of each finding. `output` names an HTML file to write."""
+        from nutchpy.auditing.page import as_html
+        from nutchpy.exporting.formats import output_file
+        from nutchpy.stages.audit import audit
+
+        if limit < 1:
+            raise UsageError("--limit must be at least 1.")
+        self._progress.start("audit", None)
+        with self._reading() as snapshot:
+            report = audit(snapshot, limit)
+        if output:
+            page = as_html(report, os.path.basename(self.directory))
+            with output_file(os.fspath(output)) as file:
+                file.write(page.encode(errors="replace"))
+        return report
+
+    def forget(
+        self, pattern: str, *, status: str | None = None, dry_run: bool = False
+    ) -> reports.EditReport:
+        """Remove the URLs that a regular expression matches."""
+        from nutchpy.stages.edit import forget
+
+        with self._writing(stage="forget") as (writer, runner):
+            trial = forget(writer, pattern, status, True)  # first, so that a slip changes nothing
+            if dry_run:
+                return trial
+            return _settled(writer, runner) + forget(writer, pattern, status, False)
+
+    def retry(
+        self, pattern: str | None = None, *, status: str | None = None, dry_run: bool = False
+    ) -> reports.EditReport:
+        """Make URLs due now: those that match, or else those that failed."""
+        from nutchpy.stages.edit import retry
+
+        with self._writing(stage="retry") as (writer, _):
+            return retry(writer, pattern, status, dry_run)
+
+    def refilter(self, *, dry_run: bool = False) -> reports.EditReport:
+        """Apply today's rules to the stored URLs, and merge those that now normalise alike."""
+        from nutchpy.cycle import catch_up
+        from nutchpy.stages.refilter import refilter
+
+        with self._writing(stage="refilter") as (writer, runner):
+            if dry_run:
+                return refilter(writer, runner, dry_run)
+            report = _settled(writer, runner) + refilter(writer, runner, dry_run)
+            catch_up(writer, runner, unfinished_too=True)
+            return report
+
+
+def _settled(writer: Writer, runner: Runner) -> reports.EditReport:
+    from nutchpy.cycle import settle
+    from nutchpy.fetching.driver import Fetcher
+
+    return reports.EditReport(notes=settle(Fetcher(writer, runner, {})))

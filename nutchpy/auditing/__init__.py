@@ -1,0 +1,1 @@
+"""What is wrong with the crawled sites, and with the crawl's own queue."""

@@ -1,0 +1,147 @@
+"""The checks of an audit, as queries over `crawldb`, `linkdb`, `redirects` and `titles`.
+
+Each query gives all its cases, the worst first.
+"""
+
+from typing import NamedTuple
+
+_NOT_FOUND = (
+    r"^\W*(error\W*)?404\b|\b404\W*(error|not found|$)|\b(page|file|article|product) not found\b"
+    r"|^\W*not found\b|page (does not|doesn.t|no longer) exists?|(could not|cannot|can.t) be found"
+    r"|seite nicht gefunden|page (non trouvée|introuvable)|página no encontrada"
+    r"|không tìm thấy trang|страница не найдена|页面(不存在|未找到)|找不到(该)?(页面|网页)"
+    r"|ページが見つかりません"
+)
+_SWOLLEN = 20  # URLs
+
+
+class Check(NamedTuple):
+    title: str
+    advice: str
+    query: str
+
+
+CHECKS = {
+    "broken_links": Check(
+        "Broken links",
+        "Mend or remove these links on the pages that hold them.",
+        """
+        WITH dead AS MATERIALIZED (
+            SELECT url, http_status, reason FROM crawldb WHERE status IN ('gone', 'failed')),
+        broken AS (
+            FROM dead UNION ALL
+            SELECT r.url, http_status, reason FROM redirects r JOIN dead d ON d.url = path[-1])
+        SELECT url, http_status, reason, count(*) AS pages, min(source, 10) AS linked_from
+        FROM (SELECT DISTINCT broken.*, source FROM broken JOIN linkdb USING (url))
+        GROUP BY ALL ORDER BY pages DESC, url""",
+    ),
+    "redirect_chains": Check(
+        "Redirect chains",
+        "Point the first address, and the links to it, straight at the last.",
+        """
+        SELECT url, len(path) AS hops, path AS through FROM redirects
+        WHERE len(path) > 1 AND NOT is_loop ORDER BY hops DESC, url""",
+    ),
+    "redirect_loops": Check(
+        "Redirect loops",
+        "These never reach a page.",
+        """
+        SELECT url, path AS through FROM redirects WHERE is_loop UNION ALL
+        SELECT url, [] FROM crawldb WHERE reason = 'redirect_loop' ORDER BY url""",
+    ),
+    "missing_titles": Check(
+        "Missing titles",
+        "Give each of these pages a title.",
+        "SELECT url FROM titles WHERE title = '' ORDER BY url",
+    ),
+    "repeated_titles": Check(
+        "Repeated titles",
+        "Give each page of a host its own title, or name one of them as canonical.",
+        """
+        SELECT title, count(*) AS pages, min(url, 10) AS urls FROM titles
+        SEMI JOIN (SELECT host, title FROM titles GROUP BY ALL HAVING count(*) > 1)
+        USING (host, title)
+        WHERE title <> '' GROUP BY host, title ORDER BY pages DESC, urls""",
+    ),
+    "soft_404s": Check(
+        "Likely soft 404s",
+        "These say that there is no such page, but answer 200. They should answer 404.",
+        f"""
+        SELECT url, title, heading FROM titles WHERE regexp_matches(title, '{_NOT_FOUND}', 'i')
+            OR regexp_matches(heading, '{_NOT_FOUND}', 'i') ORDER BY url""",
+    ),
+    "canonical_problems": Check(
+        "Canonical problems",
+        "A canonical link should name a live, indexable page that names no other.",
+        """
+        WITH copies AS (SELECT url, canonical FROM crawldb WHERE canonical IS NOT NULL)
+        SELECT c.url, c.canonical, CASE
+                   WHEN t.url IS NULL THEN 'not_in_the_crawl'
+                   WHEN t.status = 'unfetched' THEN NULL
+                   WHEN t.content_segment IS NULL THEN t.status
+                   WHEN t.noindex THEN 'noindex'
+                   WHEN t.canonical = c.url THEN 'loop'
+                   WHEN t.canonical IS NOT NULL THEN 'chain' END AS problem
+        FROM copies c LEFT JOIN crawldb t ON t.url = c.canonical
+        WHERE problem IS NOT NULL ORDER BY c.url""",
+    ),
+    "orphans": Check(
+        "Orphans",
+        "A sitemap lists these, and no crawled page links to them.",
+        """
+        SELECT url, sitemap FROM crawldb c
+        ANTI JOIN linkdb USING (url) ANTI JOIN redirects r ON r.path[-1] = c.url
+        WHERE sitemap IS NOT NULL AND depth > 0 ORDER BY url""",
+    ),
+    "failures": Check(
+        "Failures by host and reason",
+        "`nutchpy why URL` explains one, and `nutchpy retry` makes them due again.",
+        """
+        SELECT host, reason, count(*) AS urls, min(url) AS example FROM crawldb
+        WHERE reason IS NOT NULL AND (status = 'failed'
+            OR (status = 'unfetched' AND first_fetched_at IS NOT NULL AND excluded_by IS NULL))
+        GROUP BY ALL ORDER BY urls DESC, host, reason""",
+    ),
+    "queue_parameters": Check(
+        "Parameters that swell the queue",
+        "Add the setting, then run `nutchpy updatedb --refilter`. If the pages are needed, and the "
+        "same without the parameter, add it to urls.drop_params instead.",
+        f"""
+        SELECT parameter, host, count(*) FILTER (is_waiting) AS waiting, count(*) AS known,
+               min(url) AS example, rejecting('[?&]' || escaped(parameter) || '=') AS setting
+        FROM (SELECT url, host, status = 'unfetched' AS is_waiting,
+                     unnest(list_distinct(regexp_extract_all(url, '[?&]([^?&=]+)=', 1)))
+                         AS parameter
+              FROM crawldb WHERE contains(url, '?'))
+        GROUP BY host, parameter HAVING waiting > 0 AND known >= {_SWOLLEN}
+        ORDER BY waiting DESC, host, parameter""",
+    ),
+    "queue_paths": Check(
+        "Paths that swell the queue",
+        "If one is a trap, add its setting, then run `nutchpy updatedb --refilter`.",
+        f"""
+        SELECT path, count(*) AS waiting, min(url) AS example,
+               rejecting('^' || escaped(path)) AS setting
+        FROM (SELECT url, regexp_extract(url, '^https?://[^/]+/[^/?]+/') AS path
+              FROM crawldb WHERE status = 'unfetched')
+        WHERE path <> '' GROUP BY path HAVING waiting >= {_SWOLLEN}
+        ORDER BY waiting DESC, path""",
+    ),
+}
+
+PREPARATION = r"""
+    -- For a regular expression within TOML's single quotes.
+    CREATE TEMP MACRO escaped(text) AS
+        replace(regexp_replace(text, '[^A-Za-z0-9/:_%=,''-]', '\\\0', 'g'), chr(39), '\x27');
+    CREATE TEMP MACRO rejecting(pattern) AS 'scope.rules = [''-' || pattern || ''']';
+
+    CREATE TEMP TABLE redirects AS
+    WITH RECURSIVE
+    moves AS MATERIALIZED (SELECT url, redirect_to FROM crawldb WHERE starts_with(status, 'redir')),
+    walk AS (
+        SELECT url, [redirect_to] AS path, redirect_to = url AS is_loop FROM moves
+        UNION ALL
+        SELECT w.url, list_append(path, m.redirect_to),
+               m.redirect_to = w.url OR list_contains(path, m.redirect_to)
+        FROM walk w JOIN moves m ON m.url = path[-1] WHERE NOT is_loop AND len(path) < 20)
+    FROM walk QUALIFY len(path) = max(len(path)) OVER (PARTITION BY url)"""
