@@ -285,6 +285,21 @@ class WhyReport(Report):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Activity(Report):
+    """`cycle_*` are of a fetch under way, and `rates` count each recent second's URLs."""
+
+    running: bool = False
+    version: int = 0
+    cycle_urls: int = 0
+    cycle_statuses: Counts = field(default_factory=dict)
+    rates: list[int] = field(default_factory=list)
+    frontier: list[str] = field(default_factory=list)
+    visited: list[dict[str, Any]] = field(default_factory=list)
+    failures: list[dict[str, Any]] = field(default_factory=list)
+    files: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """One check of an audit: how many cases there are, and the worst of them."""
 
@@ -331,16 +346,16 @@ class ExportReport(Report):
 
 @dataclass(frozen=True, kw_only=True)
 class CrawlDbStats(Report):
-    version: int
-    urls: int
-    hosts: int
-    due: int
-    exportable: int
-    min_score: float | None
-    max_score: float | None
-    statuses: Counts
-    reasons: Counts
-    depths: Counts
+    version: int = 0
+    urls: int = 0
+    hosts: int = 0
+    due: int = 0
+    exportable: int = 0
+    min_score: float | None = None
+    max_score: float | None = None
+    statuses: Counts = field(default_factory=dict)
+    reasons: Counts = field(default_factory=dict)
+    depths: Counts = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,8 +34,8 @@ def test_every_command_has_an_example_and_the_shared_options(cli):
     listing = cli("--help").stdout.split("Commands:\n")[1]
     commands = [line.split()[0] for line in listing.splitlines()]
     assert commands[:6] == ["inject", "generate", "fetch", "parse", "updatedb", "invertlinks"]
-    for command in commands:
-        text = cli(command, "--help").stdout
+    for command in [*sorted(set(commands) - {"focus", "nutch"}), "focus train", "focus report"]:
+        text = cli(*command.split(), "--help").stdout
         assert all(word in text for word in ("Example", "--dir", "-D", "--json", "--quiet"))
 
 

@@ -1,6 +1,8 @@
 """The methods that explain a crawl, and that edit it between runs."""
 
 import os
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -8,7 +10,12 @@ from nutchpy import reports
 from nutchpy.api.base import CrawlBase, PathLike
 from nutchpy.errors import UsageError
 from nutchpy.runner import Runner
+from nutchpy.storage.locks import is_being_written
+from nutchpy.storage.state import latest_version
 from nutchpy.storage.versions import Writer
+
+if TYPE_CHECKING:
+    from nutchpy.stages.activity import Watcher
 
 
 class SteeringMethods(CrawlBase):
@@ -24,6 +31,27 @@ class SteeringMethods(CrawlBase):
 
         with self._reading() as snapshot:
             return why(snapshot, url)
+
+    @property
+    def version(self) -> int:
+        """It rises with every change, and is 0 where there is no crawl yet."""
+        return latest_version(self._store) or 0
+
+    @property
+    def is_running(self) -> bool:
+        """Whether any command is writing to it."""
+        return bool(self.version) and is_being_written(self._store)
+
+    def activity(self) -> reports.Activity:
+        """What the crawl is doing just now, whoever started it. Calling it again is cheap."""
+        with self._reading() as snapshot:
+            return self._watcher.look(snapshot)
+
+    @cached_property
+    def _watcher(self) -> "Watcher":
+        from nutchpy.stages.activity import Watcher
+
+        return Watcher()
 
     def audit(self, output: PathLike | None = None, *, limit: int = 100) -> reports.AuditReport:
         """With up to `limit` cases of each finding. `output` names an HTML file to write."""

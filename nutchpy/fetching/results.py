@@ -51,7 +51,7 @@ class Result(NamedTuple):
 
 
 _FIELDS = pa.unify_schemas([schemas.CRAWL_FETCH, schemas.CONTENT])
-_JOURNAL = pa.schema([_FIELDS.field(name) for name in Result._fields])
+RESULTS = pa.schema([_FIELDS.field(name) for name in Result._fields])
 
 
 class ResultLog:
@@ -74,7 +74,7 @@ class ResultLog:
     def save(self) -> None:
         if self._buffer:
             rows, self._buffer, self._buffered_bytes = self._buffer, [], 0
-            self._journal.append(schemas.to_table(rows, _JOURNAL))
+            self._journal.append(schemas.to_table(rows, RESULTS))
         self._journal.flush()
         if self._journal.bytes > _FILE_BYTES or self._journal.rows > _FILE_ROWS:
             self._seal_in_background()
@@ -123,7 +123,7 @@ def seal(segment: SegmentFolder, journal: str, without: pa.Array | None = None) 
     fetches = []
     with ExitStack() as stack:
         content = None
-        for rows in in_groups(read_journal(store, journal, _JOURNAL), _ROW_GROUP_BYTES):
+        for rows in in_groups(read_journal(store, journal, RESULTS), _ROW_GROUP_BYTES):
             if without:
                 rows = rows.filter(pc.invert(is_among(rows["url"], without)))
             # Copied, since a view would keep the bodies beside it in memory.

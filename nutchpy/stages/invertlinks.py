@@ -1,7 +1,5 @@
 """invertlinks: replaces the links of the pages that segments fetched, in the LinkDB."""
 
-
-
 from nutchpy.reports import InvertReport
 from nutchpy.storage.crawldb import SETTLING
 from nutchpy.storage.delegation import delegated

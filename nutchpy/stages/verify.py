@@ -151,8 +151,8 @@ def _forget_content(writer: Writer, segment: Segment, intact: list[str]) -> None
             SELECT url FROM {writer.table(CRAWLDB).scan(sql)}
             WHERE content_segment = '{segment.name}' {saved} ORDER BY url""")
         query = f"""
-            SELECT url, host, depth, parent, score, fetch_interval, interval_from, metadata, sitemap,
-                   {unfetched_columns(time.time())}, 'damaged_file' AS reason,
+            SELECT url, host, depth, parent, score, fetch_interval, interval_from, metadata,
+                   sitemap, {unfetched_columns(time.time())}, 'damaged_file' AS reason,
                    if({EXPORTED}, {writer.next_version}, changed_version) AS changed_version
             FROM old"""
         rewrite(writer, CRAWLDB, lost, query)

@@ -113,17 +113,33 @@ def read_journal(store: Store, path: str, schema: pa.Schema) -> Iterator[pa.Reco
         yield from _frames(pa.BufferReader(pa.CompressedInputStream(packed, "lz4").read()), schema)
 
 
+def follow_journal(location: str, schema: pa.Schema, offset: int) -> tuple[pa.Table, int]:
+    """What a running task has added to a local journal, and where that ends.
+
+    It is mapped and not checked, so that columns which are not used are never read.
+    """
+    with pa.memory_map(location) as file:
+        file.seek(offset)
+        batches = []
+        for batch in _frames(file, schema, is_checked=False):
+            batches.append(batch)
+            offset = file.tell()
+    return pa.Table.from_batches(batches, schema), offset
+
+
 def _part(path: str, number: int) -> str:
     return f"{path}.{number:06d}"
 
 
-def _frames(file: pa.NativeFile, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+def _frames(
+    file: pa.NativeFile, schema: pa.Schema, is_checked: bool = True
+) -> Iterator[pa.RecordBatch]:
     size = file.size()
     while len(header := file.read(_HEADER.size)) == _HEADER.size:
         length, checksum = _HEADER.unpack(header)
         if not 0 < length <= size - file.tell():
             return
         frame = file.read_buffer(length)
-        if zlib.crc32(frame) != checksum:
+        if is_checked and zlib.crc32(frame) != checksum:
             return
         yield pa.ipc.read_record_batch(frame, schema)

@@ -4,6 +4,7 @@ A lease is a run of numbered objects. Its holder keeps writing the next one, if 
 so does whoever has watched the last one stand for its whole term. No two clocks are compared.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -36,7 +37,7 @@ class _Lease:
         """Returns whether it had expired, so that its last holder may still be about."""
         seen, since, holder = None, 0.0, None
         while True:
-            self._number, term = self._latest()
+            self._number, term = self.latest()
             if self._number != seen:
                 if term.seconds and holder:
                     raise CrawlBusyError
@@ -75,7 +76,7 @@ class _Lease:
                 "over. Nothing is lost: run it again."
             )
 
-    def _latest(self) -> tuple[int, _Term]:
+    def latest(self) -> tuple[int, _Term]:
         while names := self._store.names(self._folder):
             with suppress(FileNotFoundError):
                 data = self._store.read(f"{self._folder}/{names[-1]}")
@@ -103,6 +104,11 @@ def leased(store: S3Store, name: str, seconds: float) -> Iterator[bool]:
             del LOCK_CHECKS[store.root]
         with suppress(NutchpyError):
             lease.renew(gives_up=True)
+
+
+def is_leased(store: S3Store, name: str) -> bool:
+    _, term = _Lease(store, name, 0).latest()
+    return min(store.ages(f"{_LEASES}/{name}").values(), default=math.inf) < term.seconds
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Rules over LinkDB rows that several stages share."""
 
-
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import Table
 

@@ -59,6 +59,20 @@ def reader_pin(store: Store, version: int) -> Iterator[None]:
         yield
 
 
+def is_being_written(store: Store) -> bool:
+    if _is_s3(store):
+        from nutchpy.storage.leases import is_leased
+
+        return is_leased(store, "writer")
+    try:
+        with _lock(store, "writer").acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # read-only media
+        return False
+
+
 def pinned_versions(store: Store) -> set[int]:
     if _is_s3(store):
         from nutchpy.storage.leases import live_pins

@@ -1,0 +1,1 @@
+"""The web console, and the JSON API beneath it."""
