@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import cluster, crawls, focus, indexing, polite, scale, soak, tables
+from benchmarks import cluster, console, crawls, focus, indexing, polite, scale, soak, tables
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
@@ -12,13 +12,13 @@ BENCHMARKS = {
         *(scale.startup, scale.million_pages, scale.many_segments, soak.soak),
         *(indexing.index, indexing.search, indexing.linkrank),
         *(focus.focus, focus.focus_tuning, focus.focus_cost),
-        *(cluster.cluster, cluster.cluster_latency, cluster.s3),
+        *(cluster.cluster, cluster.cluster_latency, cluster.s3, console.console, console.watching),
     )
 }
 
 
 def main() -> None:
-    listing = "\n".join(f"  {name:<15}{item.__doc__}" for name, item in BENCHMARKS.items())
+    listing = "\n".join(f"  {name:<17}{item.__doc__}" for name, item in BENCHMARKS.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks", epilog=listing, formatter_class=argparse.RawTextHelpFormatter
     )

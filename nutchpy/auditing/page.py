@@ -14,14 +14,15 @@ h2 { margin: 2.2rem 0 .2rem; font-size: 1.15rem; } p { margin: .2rem 0 .8rem; op
 .bar b { text-align: right; min-width: 3rem; }
 .rows { overflow-x: auto; } table { border-collapse: collapse; width: 100%; }
 th, td { text-align: left; vertical-align: top; padding: .3rem 1rem .3rem 0; }
-tr { border-bottom: 1px solid var(--line); } td { overflow-wrap: anywhere; min-width: 6rem; }
+tr { border-bottom: 1px solid var(--line); } th { white-space: nowrap; }
+td.long { overflow-wrap: anywhere; min-width: 24rem; }
 """
 
 
 def as_html(report: AuditReport, place: str) -> str:
     found = [finding for finding in report.findings.values() if finding.count]
     charts = [
-        _chart("Findings", {item.title: item.count for item in report.findings.values()}),
+        _chart("Findings", {item.title: item.count for item in found}),
         _chart("URLs by status", report.statuses),
         _chart("URLs by depth", dict(list(report.depths.items())[:20])),
     ]
@@ -58,4 +59,5 @@ def _section(finding: Finding) -> str:
 
 def _cell(value: object) -> str:
     items = value if isinstance(value, list) else [value]
-    return "<td>" + "<br>".join(escape(str(item)) for item in items if item is not None)
+    text = "<br>".join(escape(str(item)) for item in items if item is not None)
+    return f'<td class="long">{text}' if len(text) > 30 else f"<td>{text}"

@@ -55,14 +55,15 @@ class Wanted:
         return term not in self.quoted and BREAK in term and len(PLAIN.analyze(term)) > 3
 
     def _preferences(self) -> list[Query]:
-        """The whole title, and a title with the very accents that were typed."""
+        """The whole title, the words side by side, and a title with the very accents typed."""
         whole = Query.term_query(SCHEMA, "whole_title", title_key(" ".join(self.terms)), "basic")
         accented = [
             _phrase("accented_title", tokens)
             for term in self.terms
             if (tokens := ACCENTED.analyze(term)) != PLAIN.analyze(term)
         ]
-        return [Query.boost_query(whole, _WHOLE_TITLE_BOOST), *accented]
+        together = [_anywhere(" ".join(self.terms))] if len(self.terms) > 1 else []
+        return [Query.boost_query(whole, _WHOLE_TITLE_BOOST), *together, *accented]
 
 
 def read_query(text: str) -> Wanted:

@@ -42,7 +42,7 @@ def query(snapshot: Snapshot, text: str) -> Iterator[pa.RecordBatch]:
 
 def _require_reading(sql: Sql, text: str) -> None:
     kinds = sql.kinds_of(_EXPLAIN.sub("", text))
-    is_pivot = kinds[-1:] == ["SELECT"] and ";" not in text.rstrip("; \n")  # it makes types first
+    is_pivot = kinds == ["MULTI"] and re.match(r"(?i)[\s(]*(pivot|select|from|with)\b", text)
     if kinds != ["SELECT"] and not is_pivot:
         raise UsageError(
             "sql takes one query that only reads, such as: SELECT status, count(*) FROM crawldb "

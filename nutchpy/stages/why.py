@@ -153,7 +153,7 @@ def _chain(snapshot: Snapshot, row: Row) -> list[str]:
 
 
 def _inlinks(snapshot: Snapshot, url: str) -> tuple[int, list[Link]]:
-    """Those that were followed come first."""
+    """One from each source. Those that were followed come first."""
     linkdb = snapshot.table(LINKDB)
     # A much-linked page fills whole files, which need not be read to be counted.
     whole = {linkdb.path(f): f.rows for f in linkdb.files if f.first[:1] == (url,) == f.last[:1]}
@@ -162,11 +162,14 @@ def _inlinks(snapshot: Snapshot, url: str) -> tuple[int, list[Link]]:
     for path in [path for path in holders if path not in whole] or holders[:1]:
         for rows in rows_where(snapshot.store, [path], "url", url):
             count += len(rows) * (path not in whole)
-            best = rows.sort_by("nofollow")[:_SHOWN_INLINKS].to_pylist()
+            best = rows.sort_by("nofollow")[: 40 * _SHOWN_INLINKS].to_pylist()
             links += [
                 Link(row["source"], row["anchor"], row["nofollow"], row["tag"]) for row in best
             ]
-    return count, sorted(links, key=lambda link: link.nofollow)[:_SHOWN_INLINKS]
+    by_source: dict[str, Link] = {}
+    for link in sorted(links, key=lambda link: (link.nofollow, link.tag not in FOLLOWED_TAGS)):
+        by_source.setdefault(link.url, link)
+    return count, list(by_source.values())[:_SHOWN_INLINKS]
 
 
 def _attempts(snapshot: Snapshot, url: str, row: Row | None) -> list[Attempt]:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from nutchpy.config.settings import MB
 from nutchpy.storage.store import Store, unique_name
 
-_HEADER = struct.Struct("<QI")  # length and checksum
+_HEADER = struct.Struct("<QI4x")  # length and checksum, padded to keep what follows aligned
 _PART_BYTES = 8 * MB
 _PARTS_WAITING = 8
 _uploader = ThreadPoolExecutor(1)  # one thread, so that all journals arrive in the order written

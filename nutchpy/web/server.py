@@ -32,7 +32,8 @@ def serve(
         listener = socket.create_server((host.strip("[]"), port), family=family)
     except OSError as error:
         raise UsageError(
-            f"cannot listen on {host}, port {port}: {error.strerror}. Choose another --port or --host."
+            f"cannot listen on {host}, port {port}: {error.strerror}. "
+            "Choose another --port or --host."
         ) from None
     port = listener.getsockname()[1]
     launcher = Launcher(crawl.directory, overrides)
