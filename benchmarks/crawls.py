@@ -11,7 +11,7 @@ import duckdb
 from benchmarks import manuals
 from benchmarks.measure import MB, NUTCHPY, Usage, measure, median, report
 from benchmarks.nginx import serve_folders
-from nutchpy.config.settings import UrlSettings
+from nutchpy.config.settings import Settings
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError
 
 PEER = Path(__file__).with_name("scrapy_peer.py")
@@ -120,7 +120,7 @@ def download_only(work: Path, runs: int, seeds: list[str]) -> None:
 
 
 def found_by_scrapy(work: Path) -> tuple[set[str], set[tuple[str, str]]]:
-    normalize = Normalizer(UrlSettings())  # so that the two spell addresses alike
+    normalize = Normalizer(Settings())  # so that the two spell addresses alike
     pages, links = set(), set()
     for path in work.glob("scrapy-?.jsonl"):
         with path.open() as lines:

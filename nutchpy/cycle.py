@@ -23,7 +23,7 @@ from nutchpy.storage.delegation import delegated
 from nutchpy.storage.due import DueUrls, unfinished_segments
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
-from nutchpy.urls.scope import file_types
+from nutchpy.urls.filters import file_types
 
 _LINKS_WORTH_WORKERS = 2000
 

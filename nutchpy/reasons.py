@@ -46,6 +46,7 @@ MEANINGS = {
     "parser_crashed": "it crashed its parser",
     "encrypted": "it needs a password",
     "damaged_file": "its stored copy was damaged, so it is to be fetched again",
+    "plugin_error": "a plug-in failed on it; `nutchpy check URL` shows how",
     "noindex": "it asks not to be indexed",
 }
 

@@ -329,6 +329,12 @@ class EditReport(Report):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ImportReport(Report):
+    file: str
+    settings: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
 class HostDbStats(Report):
     hosts: int
     in_scope: int

@@ -5,14 +5,10 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from nutchpy.config.settings import Settings
 from nutchpy.processes import Child, TaskLink
 from nutchpy.progress import Progress
-
-if TYPE_CHECKING:
-    from nutchpy.storage.store import Store
 
 T = TypeVar("T")
 Task = Callable[[TaskLink], T]
@@ -20,14 +16,6 @@ Task = Callable[[TaskLink], T]
 SpareWork = Callable[[], Task[object] | None]
 
 _SECONDS_TO_SAVE = 1.0
-
-
-def open_runner(store: "Store", settings: Settings, progress: Progress) -> "Runner":
-    if not settings.run.scheduler:
-        return LocalRunner(settings.run.worker_count, progress)
-    from nutchpy.cluster.runner import ClusterRunner
-
-    return ClusterRunner(store, settings, progress)
 
 
 class Runner(ABC):
@@ -79,6 +67,10 @@ class Runner(ABC):
             self._ask_to_stop()
             wait(running, timeout=_SECONDS_TO_SAVE)
             raise
+
+    def twin(self) -> "Callable[[], Runner] | None":
+        """What a task can call for a runner of its own on the same workers, if it can."""
+        return None
 
     def warm_up(self, *modules: str) -> None:  # noqa: B027
         """Start the workers now, so that they load their code while the driver is busy."""

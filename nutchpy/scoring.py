@@ -4,11 +4,22 @@ A page divides its score among its queued links when it is first fetched, and a 
 score on when it is first seen. Later fetches give only to URLs that are new, so nothing grows.
 """
 
+from collections.abc import Mapping
+
 from nutchpy.config.settings import Settings
+from nutchpy.document import Document
 
 LONGEST_CHAIN = 6
 _SEED_PRIORITY = 100
 _UNJUDGED = 0.2  # the priority of a URL that no judged page links to, such as a sitemap's
+
+
+class EqualShares:
+    def __init__(self, settings: Settings) -> None:
+        pass
+
+    def weigh(self, document: Document, links: Mapping[str, str]) -> list[float]:
+        return [1.0] * len(links)
 
 
 def rank_columns(settings: Settings, ranked_pages: int) -> str:

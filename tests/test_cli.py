@@ -2,11 +2,15 @@ import csv
 import io
 import os
 import pty
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
+import typer
 
 from benchmarks.nginx import free_port
+from nutchpy.cli.app import app
 from tests.site import html, reply
 from tests.support import COMMAND, wait_until
 
@@ -30,13 +34,37 @@ def on_a_terminal(folder, *arguments):
     return shown.decode()
 
 
-def test_every_command_has_an_example_and_the_shared_options(cli):
-    listing = cli("--help").stdout.split("Commands:\n")[1]
-    commands = [line.split()[0] for line in listing.splitlines()]
-    assert commands[:6] == ["inject", "generate", "fetch", "parse", "updatedb", "invertlinks"]
-    for command in [*sorted(set(commands) - {"focus", "nutch"}), "focus train", "focus report"]:
-        text = cli(*command.split(), "--help").stdout
-        assert all(word in text for word in ("Example", "--dir", "-D", "--json", "--quiet"))
+def all_commands():
+    top = typer.main.get_command(app).commands
+    inner = {f"focus {name}": command for name, command in top["focus"].commands.items()}
+    return {
+        name: item for name, item in (top | inner).items() if name != "focus" and not item.hidden
+    }
+
+
+def test_help_lists_every_command_with_the_stages_first(cli):
+    listing = cli("--help").stdout.split("The six stages:\n")[1]
+    listed = re.findall(r"^  ([a-z-]+)  ", listing, re.MULTILINE)
+    assert listed[:6] == ["inject", "generate", "fetch", "parse", "updatedb", "invertlinks"]
+    assert sorted(listed) == sorted({name.split()[0] for name in all_commands()})
+    for name in all_commands().keys() - {"nutch"}:
+        text = cli(*name.split(), "--help").stdout
+        assert all(word in text for word in ("Example", "--dir", "-D", "--json", "--quiet")), name
+
+
+def test_the_reference_lists_exactly_the_commands_and_options_there_are():
+    reference = (Path(__file__).parents[1] / "docs/commands.md").read_text()
+    usages = re.findall(r"^\| `nutchpy ((?:focus )?[a-z-]+)(.*?)` \|", reference, re.MULTILINE)
+    shared = {"--dir", "-D", "--json", "--quiet"}
+    assert {name: set(re.findall(r"--[a-z-]+|(?<=\[)-o", rest)) for name, rest in usages} == {
+        name: {
+            "-o" if "-o" in item.opts else item.opts[0]
+            for item in command.params
+            if item.opts[0][0] == "-"
+        }
+        - shared
+        for name, command in all_commands().items()
+    }
 
 
 def test_stage_order_and_exit_statuses(site, cli):

@@ -4,12 +4,12 @@ import re
 import duckdb
 import pytest
 
-from nutchpy.config.settings import UrlSettings
+from nutchpy.config.settings import Settings, UrlSettings
 from nutchpy.urls.hosts import HOST_SQL, SITE_SQL, domain_of, host_of, is_private_address, site_of
 from nutchpy.urls.normalize import PLAIN_URL, Normalizer, RejectedUrlError, resolve
 from tests.support import conformance_cases, rows
 
-normalize = Normalizer(UrlSettings())
+normalize = Normalizer(Settings())
 
 
 def or_none(function, *arguments):
@@ -45,7 +45,7 @@ def test_what_may_be_another_page_stays(path):
 def test_rewrites_apply_in_order():
     rewrites = ((r"/index\.html$", "/"), (r"^http://(\w+)\.test", r"https://\1.test"))
     assert (
-        Normalizer(UrlSettings(rewrites=rewrites))("http://a.test/x/index.html")
+        Normalizer(Settings(urls=UrlSettings(rewrites=rewrites)))("http://a.test/x/index.html")
         == "https://a.test/x/"
     )
 

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from nutchpy.config.load import SETTINGS_FILE, load_settings
 from nutchpy.config.settings import Settings
+from nutchpy.plugins import check_plugins
 from nutchpy.progress import NoProgress, Progress
-from nutchpy.runner import Runner, open_runner
+from nutchpy.runner import LocalRunner, Runner
 from nutchpy.storage.failures import explained_failures
 from nutchpy.storage.store import Store, open_store
 from nutchpy.storage.versions import Snapshot, Writer, reading, writing
@@ -42,6 +43,7 @@ class CrawlBase:
             has_file = self._store.exists(SETTINGS_FILE)
             self._settings_file = self._store.read(SETTINGS_FILE) if has_file else None
         self.settings = self._settings_with({})
+        check_plugins(self.settings)
 
     @property
     def directory(self) -> str:
@@ -75,8 +77,12 @@ class CrawlBase:
 
     @contextmanager
     def _running(self, snapshot: Snapshot) -> Iterator[Runner]:
-        with closing(open_runner(snapshot.store, snapshot.settings, self._progress)) as runner:
-            snapshot.cluster = runner if runner.is_cluster else None
+        run = snapshot.settings.run
+        if run.scheduler:
+            from nutchpy.cluster.runner import ClusterRunner
+
+            snapshot.cluster = ClusterRunner(snapshot.store, snapshot.settings, self._progress)
+        with closing(snapshot.cluster or LocalRunner(run.worker_count, self._progress)) as runner:
             yield runner
 
     @contextmanager

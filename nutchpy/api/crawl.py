@@ -77,7 +77,7 @@ class Crawl(StageMethods, ReadingMethods, IndexMethods, FocusMethods, SteeringMe
         if plan.index and settings.index.to:  # a slip should show before the crawl, not after
             from nutchpy.indexing.addresses import server_address
 
-            server_address(settings.index.to).open(settings).close()
+            server_address(settings).open(settings).close()
         unread = seed_chunks(seeds, expand)
 
         def run(round: Round | None) -> reports.CrawlReport:

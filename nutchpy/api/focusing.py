@@ -36,7 +36,7 @@ class FocusMethods(CrawlBase):
             cycles = harvest(snapshot)
         if plot:
             require_extra("focus", "matplotlib", "a plot")
-            from nutchpy.focus.plot import save_plot
+            from nutchpy.exporting.plot import save_plot
 
             save_plot(cycles, os.fspath(plot))
         return cycles

@@ -1,17 +1,40 @@
 """The `nutchpy` command, put together."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from nutchpy.cli import demo, explaining, focus, indexing, pipeline, reading, upkeep
+from nutchpy.cli import demo, explaining, focus, indexing, nutch, pipeline, reading, upkeep
 from nutchpy.cli.command import add_commands
 from nutchpy.cli.terminal import printable
 from nutchpy.errors import FAILED, NutchpyError
 from nutchpy.version import VERSION
 
+SECTIONS = {
+    "The six stages": "inject generate fetch parse updatedb invertlinks",
+    "Crawl": "crawl demo sitemap freegen focus",
+    "Use the pages": "export index search linkrank changes",
+    "Look and ask": "serve why check audit sql readdb readlinkdb readseg readhostdb path",
+    "Edit and tidy": "retry forget dedup prune mergesegs verify",
+    "From Apache Nutch": "nutch import-nutch",
+}
+
+
+class _Sections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in SECTIONS.items():
+            rows = [
+                (f"{name:<12}", self.commands[name].get_short_help_str(80))
+                for name in names.split()
+            ]
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_Sections,
     add_completion=False,
     rich_markup_mode=None,  # rich would double the time that --help takes
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -37,9 +60,10 @@ def nutchpy(
 
 for module in (pipeline, reading, explaining, indexing, upkeep):
     add_commands(app, module.COMMANDS)
-add_commands(app, [demo.demo])
-app.add_typer(focus.app, name="focus")
+add_commands(app, [demo.demo, nutch.import_nutch])
 add_commands(app, [pipeline.updatedb], alias="update")
+app.command(context_settings=nutch.NUTCH_CONTEXT)(nutch.nutch)
+app.add_typer(focus.app, name="focus")
 
 
 def run(arguments: list[str]) -> int:

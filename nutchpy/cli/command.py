@@ -33,11 +33,16 @@ class Call:
     def __post_init__(self) -> None:
         self.progress = StderrProgress(self.quiet)
 
-    def open(self, defaults: dict[str, object] | None = None) -> "Crawl":
-        from nutchpy.api.crawl import Crawl
+    @property
+    def settings(self) -> dict[str, object]:
         from nutchpy.config.load import read_overrides
 
-        settings = (defaults or {}) | read_overrides(self.overrides or [])
+        return read_overrides(self.overrides or [])
+
+    def open(self, defaults: dict[str, object] | None = None) -> "Crawl":
+        from nutchpy.api.crawl import Crawl
+
+        settings = (defaults or {}) | self.settings
         return Crawl(self.directory or ".", settings, progress=self.progress)
 
     def show(self, report: "Report", *, beside_data: bool = False) -> None:
@@ -61,7 +66,7 @@ def add_commands(
     for function in functions:
         takes_any_words = function.__name__ == "search"  # such as `ls -l`
         app.command(
-            alias or function.__name__,
+            alias or function.__name__.replace("_", "-"),
             hidden=bool(alias),
             context_settings={"ignore_unknown_options": takes_any_words},
         )(_with_shared_options(function))

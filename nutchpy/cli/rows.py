@@ -41,12 +41,12 @@ def print_rows(
         return count
 
 
-def print_record(record: dict[str, Any], as_json: bool) -> None:
-    """One row, a field a line."""
+def print_record(record: dict[str, Any], as_json: bool, width: int | None = _VALUE_WIDTH) -> None:
+    """One row, a field a line. Values are cut at `width`."""
     if as_json:
         data_output().write(JSON.encode(record) + b"\n")
         return
-    width = max(map(len, record))
+    indent = max(map(len, record))
     for name, value in record.items():
         lines = [value]
         if isinstance(value, dict):
@@ -54,13 +54,13 @@ def print_record(record: dict[str, Any], as_json: bool) -> None:
         elif isinstance(value, list) and all(isinstance(item, str) for item in value):
             lines = value
         for index, line in enumerate(lines if value is not None else []):
-            print(f"{'' if index else name:<{width}}  {_cell(line, _VALUE_WIDTH, name)}")
+            print(f"{'' if index else name:<{indent}}  {_cell(line, width, name)}")
 
 
-def _cell(value: object, width: int, column: str) -> str:
+def _cell(value: object, width: int | None, column: str) -> str:
     if value is None:
         return ""
     text = f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e5 else as_text(value)
-    if len(text) > width and column not in ("url", "source"):
+    if width and len(text) > width and column not in ("url", "source"):
         text = text[: width - 1] + "…"
     return printable(" ".join(text.split()))

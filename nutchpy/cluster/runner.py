@@ -6,13 +6,13 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from nutchpy.cluster.parcel import Parcel, UnfitWorkerError, secrets_of
+from nutchpy.cluster.parcel import UnfitWorkerError, pack
 from nutchpy.config.settings import Settings
 from nutchpy.errors import NutchpyError, WorkerDiedError
-from nutchpy.progress import Progress, Step
+from nutchpy.progress import NoProgress, Progress, Step
 from nutchpy.runner import Runner, T, Task
 from nutchpy.storage.store import Store, unique_name
 from nutchpy.version import VERSION
@@ -33,7 +33,7 @@ class ClusterRunner(Runner):
         self._store, self._address = store, settings.run.scheduler
         self._topic = f"nutchpy-{unique_name()}"
         probe = f"{_PROBES}/{int(time.time())}-{unique_name()}"
-        self._parcel = Parcel(store.root, probe, settings, secrets_of(settings))
+        self._parcel = pack(store.root, probe, settings)
         self._threads: dict[str, int] = {}
         self._counted_at = 0.0
 
@@ -48,6 +48,9 @@ class ClusterRunner(Runner):
                     raise NutchpyError(f"no worker came. Start one: dask worker {self._address}")
                 time.sleep(0.25)
         return sum(self._threads.values())
+
+    def twin(self) -> Callable[[], Runner]:
+        return partial(ClusterRunner, self._store, self._parcel.settings, NoProgress())
 
     def close(self) -> None:
         if "_client" in vars(self):
@@ -87,7 +90,11 @@ class ClusterRunner(Runner):
     def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]:
         parcel = pickle.dumps(replace(self._parcel, task=pickle.dumps(task)))
         name = getattr(getattr(task, "function", None), "__name__", type(task).__name__)
-        arguments = (parcel, self._topic if is_reported else None, getattr(task, "leads", False))
+        arguments = (
+            parcel,
+            self._topic if is_reported else None,
+            bool(getattr(task, "leads", None)),
+        )
         if self._client.status != "running":
             raise self._lost()
         future: Future[Any] = self._client.get_executor(pure=False).submit(

@@ -17,7 +17,7 @@ from nutchpy.errors import WorkerDiedError
 from nutchpy.processes import Child
 from nutchpy.progress import Step
 
-_idle: queue.LifoQueue[Child] = queue.LifoQueue()
+_idle: queue.LifoQueue[tuple[str, Child]] = queue.LifoQueue()  # with the code that each has loaded
 
 
 def run_parcel(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, bytes]:
@@ -28,7 +28,8 @@ def run_parcel(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, by
         secede()
     steps: queue.SimpleQueue[Step] = queue.SimpleQueue()
     ended = threading.Event()
-    child = _take_child()
+    parcel = pickle.loads(pickled)
+    child = _take_child(parcel.code_key)
     was_stopped = False
 
     def report() -> None:
@@ -49,7 +50,7 @@ def run_parcel(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, by
     watcher.start()
     outcome: tuple[bool, Any]
     try:
-        outcome = (True, child.call(pickle.loads(pickled), steps.put))
+        outcome = (True, child.call(parcel, steps.put))
     except UnfitWorkerError as error:
         outcome = (False, UnfitWorkerError(f"the worker {worker.address} {error}"))
     except Exception as error:
@@ -57,13 +58,15 @@ def run_parcel(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, by
     ended.set()
     watcher.join()
     report()
-    child.close() if was_stopped or not outcome[0] else _idle.put(child)
+    child.close() if was_stopped or not outcome[0] else _idle.put((parcel.code_key, child))
     if was_stopped and not outcome[0]:  # in case the scheduler has wanted it again since
         outcome = (False, WorkerDiedError("a task was cancelled. Run the command again."))
     return outcome[0], pickle.dumps(outcome[1])
 
 
-def _take_child() -> Child:
+def _take_child(code_key: str) -> Child:
     with suppress(queue.Empty):
-        return _idle.get_nowait()
+        while (idle := _idle.get_nowait())[0] != code_key:
+            idle[1].close()
+        return idle[1]
     return Child()

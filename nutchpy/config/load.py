@@ -20,7 +20,7 @@ from nutchpy.textfiles import decode_typed_file
 SETTINGS_FILE = "nutchpy.toml"
 _MAX_FILE_BYTES = 4 * 1024**2
 _UNIT_PARSERS = {"duration": parse_duration, "size": parse_size}
-_SECRET_KEYS = {"fetch.proxy", "access.sites", "index.to"}
+_SECRET_KEYS = {"fetch.proxy", "access.sites", "index.to", "plugins.options"}
 _PATH_KEYS = {"fetch.ca_file", "access.cookies_file"}
 
 

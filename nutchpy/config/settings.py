@@ -1,7 +1,7 @@
 """Every setting, with its type, bounds and default. docs/settings.md describes them."""
 
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -130,6 +130,15 @@ class FocusSettings(Section, frozen=True):
     seed: Annotated[int, Meta(ge=0, le=2**31 - 1)] = 0
 
 
+class PluginSettings(Section, frozen=True):
+    url_filters: tuple[str, ...] = ()
+    url_normalizers: tuple[str, ...] = ()
+    parsers: dict[str, str] = {}
+    scoring: str = "opic"
+    destinations: dict[str, str] = {}
+    options: dict[str, Any] = {}
+
+
 class RunSettings(Section, frozen=True):
     memory: Annotated[int, Meta(ge=512 * MB, extra=_SIZE)] | None = None
     workers: Annotated[int, Meta(ge=1, le=1024)] | None = None
@@ -157,6 +166,7 @@ class Settings(Section, frozen=True):
     extract: ExtractSettings = ExtractSettings()
     index: IndexSettings = IndexSettings()
     focus: FocusSettings = FocusSettings()
+    plugins: PluginSettings = PluginSettings()
     run: RunSettings = RunSettings()
 
     def changed(self, section: str, **values: object) -> "Settings":

@@ -16,7 +16,7 @@ from nutchpy.parsing.media import BINARY, DOCX, HTML_TYPES, media_type
 from nutchpy.storage.crawldb import HAS_FILE
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
-from nutchpy.urls.scope import extension_of
+from nutchpy.urls.filters import extension_of
 
 LISTING = "files.jsonl"
 
@@ -27,7 +27,7 @@ _MAX_NAME_BYTES = 100
 def save_files(snapshot: Snapshot, folder: str, types: frozenset[str]) -> Counter[str]:
     """With no `types`, all but HTML. Counts what was `saved`, and why the others were not."""
     counts: Counter[str] = Counter()
-    _make_folder(folder)
+    make_folder(folder)
     with snapshot.sql() as sql, output_file(os.path.join(folder, LISTING)) as listing:
         live = f"""
             SELECT url, host, content_segment FROM {snapshot.table(CRAWLDB).scan(sql)}
@@ -66,7 +66,7 @@ def _save(folder: str, url: str, host: str, extension: str, body: bytes) -> str:
     stem = name[: -len(extension) - 1] if name.lower().endswith(f".{extension}") else name
     digest = hashlib.sha256(url.encode()).hexdigest()[:12]
     path = f"{_safe(host)}/{_safe(stem)}-{digest}.{_safe(extension)[:10]}"
-    _make_folder(os.path.join(folder, _safe(host)))
+    make_folder(os.path.join(folder, _safe(host)))
     with output_file(os.path.join(folder, path)) as file:
         file.write(body)
     return path
@@ -78,7 +78,7 @@ def _safe(name: str) -> str:
     return f"_{name}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)", name) else name
 
 
-def _make_folder(path: str) -> None:
+def make_folder(path: str) -> None:
     try:
         os.makedirs(path, exist_ok=True)
     except OSError as error:

@@ -49,11 +49,11 @@ class Visitor:
         self._settings = settings = task.settings
         self._errand = task.errand
         self._web = web
-        self._scope = load_scope(task.hostdb, settings.scope)
+        self._scope = load_scope(task.hostdb, settings)
         if task.errand and task.errand.typed_site:
             self._scope.add(task.errand.typed_site)
         self._urls = urls
-        self._normalize = Normalizer(settings.urls)
+        self._normalize = Normalizer(settings)
 
     async def advance(self, visit: Visit) -> float | None:
         """Go as far as possible. Returns the seconds until a retry, or None when it is done."""
@@ -92,7 +92,7 @@ class Visitor:
         if self._errand:
             return None
         if entry.depth == 0:
-            return self._scope.reject_by_rule(entry.url)
+            return self._scope.reject_seed(entry.url)
         return self._scope.reject(entry.url, entry.host)
 
     async def _request(self, visit: Visit, host: Host) -> tuple[Reply, Verdict]:

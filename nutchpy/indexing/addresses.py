@@ -3,19 +3,13 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pkgutil import resolve_name
 
+from nutchpy import plugins
 from nutchpy.config.checks import with_secrets
 from nutchpy.config.settings import Settings
 from nutchpy.errors import UsageError
 from nutchpy.indexing.destination import Destination
 
-_KINDS = {
-    "opensearch": "nutchpy.indexing.opensearch:OpenSearch",
-    "elasticsearch": "nutchpy.indexing.opensearch:OpenSearch",
-    "solr": "nutchpy.indexing.solr:Solr",
-    "mongodb": "nutchpy.indexing.mongodb:MongoDb",
-}
 _EXAMPLES = (
     "opensearch+http://host:9200/name, elasticsearch+http://host:9200/name, "
     "solr+http://host:8983/solr/core or mongodb://host/db.collection"
@@ -34,10 +28,12 @@ class Address:
         return self.kind(with_secrets(self.written, "index.to"), settings)
 
 
-def server_address(written: str) -> Address:
-    scheme, found, rest = with_secrets(written.strip(), "index.to").partition("://")
+def server_address(settings: Settings) -> Address:
+    written = (settings.index.to or "").strip()
+    scheme, found, rest = with_secrets(written, "index.to").partition("://")
     scheme = scheme.lower()
-    if not found or (kind := _KINDS.get(scheme.partition("+")[0])) is None:
+    kind = plugins.locate("destinations", scheme.partition("+")[0], settings.plugins.destinations)
+    if not (found and kind):
         raise UsageError(f"--to is not a destination's address. Write {_EXAMPLES}.")
     place = re.split("[?#]", rest.rpartition("@")[2])[0].rstrip("/")
-    return Address(f"{scheme}://{place}", resolve_name(kind), written.strip())
+    return Address(f"{scheme}://{place}", plugins.load("destinations", kind), written)

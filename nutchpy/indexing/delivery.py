@@ -8,6 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from nutchpy.config.settings import IndexSettings
+from nutchpy.errors import NutchpyError
 from nutchpy.indexing.destination import (
     BatchRefusedError,
     Destination,
@@ -15,6 +16,7 @@ from nutchpy.indexing.destination import (
     Refusals,
     UnavailableError,
 )
+from nutchpy.plugins import PLUGIN_ERROR
 from nutchpy.processes import TaskStoppedError
 
 T = TypeVar("T")
@@ -100,9 +102,14 @@ class Delivery:
             batch = again
 
     def _send_once(self, batch: list[Document]) -> Refusals:
-        if "text" in batch[0]:
-            return self._destination.add(batch)
-        return self._destination.delete([item["url"] for item in batch])
+        try:
+            if "text" in batch[0]:
+                return self._destination.add(batch) or {}
+            return self._destination.delete([item["url"] for item in batch]) or {}
+        except (NutchpyError, OSError, MemoryError):
+            raise
+        except Exception as error:  # halving the batch then finds the page that it fails on
+            raise BatchRefusedError(PLUGIN_ERROR, repr(error)) from None
 
     def _fit(self, document: Document, limit: int | None = None) -> int:
         """Cut the text, and drop any other part that would crowd it out. Returns the size."""

@@ -9,9 +9,8 @@ from lxml import etree
 
 from nutchpy.config.selectors import Field, compile_fields
 from nutchpy.config.settings import MB, ExtractSettings
-from nutchpy.parsing.document import Document, Page, squeeze
-from nutchpy.parsing.html import WORD_BREAKS
-from nutchpy.parsing.markup import parse_markup
+from nutchpy.document import Document, Page, squeeze
+from nutchpy.parsing.markup import WORD_BREAKS, parse_markup
 from nutchpy.urls.normalize import RejectedUrlError, resolve
 
 _MAX_CHARACTERS = 8 * MB  # of one field

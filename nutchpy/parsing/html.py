@@ -12,17 +12,39 @@ from urllib.parse import quote
 import msgspec
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from nutchpy.parsing.document import MAX_HEADINGS, Document, LinkKind, Page, squeeze
-from nutchpy.parsing.markup import parse_markup
+from nutchpy.config.settings import Settings
+from nutchpy.document import ANCHOR, MAX_HEADINGS, Document, LinkKind, Page, squeeze
+from nutchpy.parsing.markup import BLOCKS, HEADINGS, ITEMS, decode_page, parse_markup
 from nutchpy.parsing.refresh import refresh_target
 
-_ANCHOR = LinkKind("a")
 _SCRIPT = LinkKind("script", navigates=False)
 _NAVIGATING_RELS = {"next", "prev", "previous"}
 _HINT_RELS = {"preconnect", "dns-prefetch"}
 
 
-def parse_html(page: Page) -> Document:
+class HtmlParser:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def parse(self, page: Page) -> Document:
+        document = _read_page(page)
+        if self._settings.parse.main_text:
+            document.text = _main_text(page) or document.text
+        if self._settings.extract.rules:
+            from nutchpy.parsing.extract import extract_fields
+
+            extract_fields(page, self._settings.extract, document)
+        return document
+
+
+def _main_text(page: Page) -> str | None:
+    import trafilatura
+
+    _, markup = decode_page(page.body, page.content_type, page.url)
+    return trafilatura.extract(markup, include_comments=False)
+
+
+def _read_page(page: Page) -> Document:
     markup = parse_markup(page.body, page.content_type, page.url)
     root, body = markup.tree.root, markup.tree.body
     assert root is not None
@@ -34,7 +56,7 @@ def parse_html(page: Page) -> Document:
     # Words must not run together across blocks, nor part at inline tags.
     deque(map(LexborNode.insert_before, blocks + items, repeat(b" ")), maxlen=0)
     deque(map(LexborNode.insert_after, blocks, repeat(b" ")), maxlen=0)
-    document = Document(page.url, links={_ANCHOR: ([], [])})
+    document = Document(page.url, links={ANCHOR: ([], [])})
     for node in others:
         tag = node.tag_id
         if tag == _BASE:
@@ -56,7 +78,7 @@ def parse_html(page: Page) -> Document:
 
 
 def _read_anchors(nodes: list[LexborNode], document: Document) -> None:
-    references, anchors = document.links[_ANCHOR]
+    references, anchors = document.links[ANCHOR]
     for node in nodes:
         attributes = node.attributes
         if (href := attributes.get("href")) is None:
@@ -66,7 +88,7 @@ def _read_anchors(nodes: list[LexborNode], document: Document) -> None:
             image = node.css_first("[alt]")
             anchor = (image.attributes["alt"] or "") if image else ""
         if "rel" in attributes and "nofollow" in _words(attributes["rel"]):
-            document.add_link(LinkKind("a", nofollow=True), href, anchor)
+            document.add_link(href, anchor, LinkKind("a", nofollow=True))
         else:
             references.append(href)
             anchors.append(anchor)
@@ -79,13 +101,13 @@ def _read_title(node: LexborNode, document: Document) -> None:
 
 def _read_source(kind: LinkKind, node: LexborNode, document: Document) -> None:
     if source := node.attributes.get("src"):
-        document.add_link(kind, source)
+        document.add_link(source, kind=kind)
 
 
 def _read_script(node: LexborNode, document: Document) -> None:
     attributes = node.attributes
     if source := attributes.get("src"):
-        document.add_link(_SCRIPT, source)
+        document.add_link(source, kind=_SCRIPT)
     elif (attributes.get("type") or "").strip().lower().startswith("application/ld+json"):
         with suppress(ValueError, RecursionError):  # sites often leave line breaks in strings
             data = json.loads(node.text(), strict=False)
@@ -106,7 +128,7 @@ def _read_meta(node: LexborNode, document: Document) -> None:
     if equivalent == "content-language":
         document.language = content
     elif equivalent == "refresh" and (refresh := refresh_target(content)):
-        document.add_link(LinkKind("meta"), refresh[1])
+        document.add_link(refresh[1], kind=LinkKind("meta"))
 
 
 def _read_link(node: LexborNode, document: Document) -> None:
@@ -116,7 +138,7 @@ def _read_link(node: LexborNode, document: Document) -> None:
         if "canonical" in _words(rel):
             document.canonical = document.canonical or href
         elif kind := _kind_of_link(rel, "hreflang" in attributes):
-            document.add_link(kind, href)
+            document.add_link(href, kind=kind)
 
 
 @lru_cache(maxsize=256)
@@ -167,16 +189,8 @@ _READERS: dict[int, Callable[[LexborNode, Document], None]] = {
     _tag_id(name): partial(_read_source, LinkKind(name, navigates="frame" in name))
     for name in ("frame", "iframe", "img", "source", "video", "audio", "embed")
 }
-_BLOCKS = """
-    address article aside blockquote button caption center details dialog div dl fieldset
-    figcaption figure footer form header legend main menu nav ol p pre section
-    select summary table textarea ul
-"""
-_ITEMS = "br hr li dt dd td th option"  # empty, or ended by the next item or by their list
-_HEADINGS = "h1 h2 h3 h4 h5 h6"
-WORD_BREAKS = frozenset(f"{_BLOCKS} {_ITEMS} {_HEADINGS}".split())
 _GROUP_OF = {
     _tag_id(name): group
-    for group, names in enumerate([_BLOCKS, _ITEMS, "a area", "", _HEADINGS])
+    for group, names in enumerate([BLOCKS, ITEMS, "a area", "", HEADINGS])
     for name in names.split()
 } | dict.fromkeys([_BASE, *_UNSEEN, *_READERS], 3)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from nutchpy.parsing.document import Document
+from nutchpy.document import Document
 from nutchpy.urls.hosts import host_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError
 from nutchpy.urls.scope import Scope

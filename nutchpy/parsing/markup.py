@@ -9,6 +9,15 @@ from w3lib.encoding import html_to_unicode
 
 from nutchpy.urls.normalize import RejectedUrlError, request_form
 
+BLOCKS = """
+    address article aside blockquote button caption center details dialog div dl fieldset
+    figcaption figure footer form header legend main menu nav ol p pre section
+    select summary table textarea ul
+"""
+ITEMS = "br hr li dt dd td th option"  # empty, or ended by the next item or by their list
+HEADINGS = "h1 h2 h3 h4 h5 h6"
+WORD_BREAKS = frozenset(f"{BLOCKS} {ITEMS} {HEADINGS}".split())
+
 
 def decode_page(body: bytes, content_type: str, url: str) -> tuple[str, str]:
     """The encoding that a browser would choose, and the text."""

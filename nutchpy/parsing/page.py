@@ -1,18 +1,21 @@
 """Everything that is kept of one page, whatever its format."""
 
 import hashlib
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from nutchpy import plugins
 from nutchpy.config.settings import Settings
+from nutchpy.document import Document, Page
 from nutchpy.parsing.directives import canonical_in_header, robots_directives
-from nutchpy.parsing.document import Document, Page
 from nutchpy.parsing.language import language_of
 from nutchpy.parsing.links import LinkResolver, Links
 from nutchpy.parsing.media import HTML_TYPES, media_type
 from nutchpy.parsing.readers import read_document
-from nutchpy.parsing.sandbox import failure_reason
+from nutchpy.parsing.sandbox import as_unparsable
 from nutchpy.storage.store import Store
 from nutchpy.urls.normalize import Normalizer
 from nutchpy.urls.scope import Scope
@@ -37,6 +40,7 @@ class ParsedPage:
     signature: str
     details_digest: str  # of what is exported, but is no change to a reader
     body_digest: str | None
+    shares: Sequence[float] = ()  # of its score, for each queued link
     relevance: float | None = None
     off_topic: bool | None = None
     leads: dict[str, tuple[float, list[int]]] | None = None  # each queued link's promise and clues
@@ -46,7 +50,10 @@ class PageParser:
     def __init__(self, settings: Settings, scope: Scope, judge: "Judge | None" = None) -> None:
         self._settings = settings
         self._judge = judge
-        self.resolver = LinkResolver(Normalizer(settings.urls), scope)
+        self._scoring: plugins.Scoring = plugins.create(
+            "scoring", settings.plugins.scoring, settings
+        )
+        self.resolver = LinkResolver(Normalizer(settings), scope)
 
     def parse(self, page: Page) -> ParsedPage:
         kind = media_type(page.content_type, page.body)
@@ -78,9 +85,26 @@ class PageParser:
             _digest(details.encode(errors="replace"))[:16],
             _digest(page.body) if is_comparable else None,
         )
+        self._add_shares(page.url, parsed)
         if self._judge:
             self._add_judgement(self._judge, page.url, parsed)
         return parsed
+
+    def _add_shares(self, url: str, page: ParsedPage) -> None:
+        anchors = {target: anchor for target, (_, anchor) in page.links.queued.items()}
+        try:
+            weights = list(self._scoring.weigh(page.document, anchors))
+            if (
+                len(weights) != len(anchors)
+                or min(weights, default=0) < 0
+                or not math.isfinite(sum(weights))
+            ):
+                raise ValueError("expected a finite weight, 0 or more, for each link")
+        except Exception as error:
+            plugins.complaints.append(plugins.complaint(self._scoring, url, error))
+            page.failure, weights = plugins.PLUGIN_ERROR, [1.0] * len(anchors)
+        total = float(sum(weights)) or 1
+        page.shares = [float(weight) / total for weight in weights]
 
     def _add_judgement(self, judge: "Judge", url: str, page: ParsedPage) -> None:
         document, queued = page.document, page.links.queued
@@ -97,7 +121,9 @@ class PageParser:
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # a panic in a Rust library is no `Exception`
-            return Document(page.url), failure_reason(error)
+            failure = as_unparsable(error)
+            plugins.complaints.extend(filter(None, [failure.complaint]))
+            return Document(page.url), failure.reason
 
 
 def open_parser(settings: Settings, scope: Scope, store: Store) -> PageParser:

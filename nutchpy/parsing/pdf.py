@@ -9,33 +9,38 @@ from itertools import islice
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from nutchpy.parsing.document import MAX_HEADINGS, Document, Page, UnparsableError, squeeze
-from nutchpy.parsing.plain import LINK, from_text
+from nutchpy.config.settings import Settings
+from nutchpy.document import MAX_HEADINGS, Document, Page, UnparsableError, squeeze
+from nutchpy.parsing.plain import from_text
 
 _LINE_END_HYPHEN = "\ufffe"
 
 
-def parse_pdf(page: Page) -> Document:
-    try:
-        pdf = pdfium.PdfDocument(page.body)
-    except pdfium.PdfiumError as error:
-        is_locked = error.err_code == raw.FPDF_ERR_PASSWORD
-        raise UnparsableError("encrypted" if is_locked else "parse_error") from None
-    with closing(pdf):
-        texts: list[str] = []
-        links: list[tuple[str, str]] = []
-        for sheet in pdf:
-            with closing(sheet), closing(sheet.get_textpage()) as text:
-                texts.append(text.get_text_range().replace(_LINE_END_HYPHEN, ""))
-                links += _links(pdf, sheet, text)
-        document = from_text(page.url, "\n".join(texts), pdf.get_metadata_value("Title"))
-        document.description = squeeze(pdf.get_metadata_value("Subject")) or None
-        document.language = _string(partial(raw.FPDFCatalog_GetLanguage, pdf), "utf-16-le")
-        for bookmark in islice(pdf.get_toc(), MAX_HEADINGS):
-            document.add_heading(bookmark.get_title())
-    for reference, anchor in links:
-        document.add_link(LINK, reference, anchor)
-    return document
+class PdfParser:
+    def __init__(self, settings: Settings) -> None:
+        pass
+
+    def parse(self, page: Page) -> Document:
+        try:
+            pdf = pdfium.PdfDocument(page.body)
+        except pdfium.PdfiumError as error:
+            is_locked = error.err_code == raw.FPDF_ERR_PASSWORD
+            raise UnparsableError("encrypted" if is_locked else "parse_error") from None
+        with closing(pdf):
+            texts: list[str] = []
+            links: list[tuple[str, str]] = []
+            for sheet in pdf:
+                with closing(sheet), closing(sheet.get_textpage()) as text:
+                    texts.append(text.get_text_range().replace(_LINE_END_HYPHEN, ""))
+                    links += _links(pdf, sheet, text)
+            document = from_text(page.url, "\n".join(texts), pdf.get_metadata_value("Title"))
+            document.description = squeeze(pdf.get_metadata_value("Subject")) or None
+            document.language = _string(partial(raw.FPDFCatalog_GetLanguage, pdf), "utf-16-le")
+            for bookmark in islice(pdf.get_toc(), MAX_HEADINGS):
+                document.add_heading(bookmark.get_title())
+        for reference, anchor in links:
+            document.add_link(reference, anchor)
+        return document
 
 
 def _links(

@@ -2,17 +2,20 @@
 
 import re
 
-from nutchpy.parsing.document import Document, LinkKind, Page, squeeze
+from nutchpy.config.settings import Settings
+from nutchpy.document import Document, Page, squeeze
 from nutchpy.parsing.markup import decode_page
-
-LINK = LinkKind("a")
 
 _MAX_TITLE_LENGTH = 200
 _ADDRESS = re.compile(r"""https?://(?:[^\s<>"()\[\]`　-〿＀-￯]|\([^\s()]{0,200}\))+""")
 
 
-def parse_plain(page: Page) -> Document:
-    return from_text(page.url, decode_page(page.body, page.content_type, page.url)[1])
+class PlainParser:
+    def __init__(self, settings: Settings) -> None:
+        pass
+
+    def parse(self, page: Page) -> Document:
+        return from_text(page.url, decode_page(page.body, page.content_type, page.url)[1])
 
 
 def from_text(url: str, text: str, title: str = "") -> Document:
@@ -20,5 +23,5 @@ def from_text(url: str, text: str, title: str = "") -> Document:
     first_line = text[:10_000].strip().partition("\n")[0].lstrip("# ")
     document = Document(url, squeeze(title) or squeeze(first_line)[:_MAX_TITLE_LENGTH], text)
     for address in _ADDRESS.findall(text):
-        document.add_link(LINK, address.rstrip(".,;:!?'*"))
+        document.add_link(address.rstrip(".,;:!?'*"))
     return document

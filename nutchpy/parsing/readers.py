@@ -1,33 +1,34 @@
 """Chooses the parser for a media type, and runs the risky ones where they can do no harm."""
 
+from dataclasses import replace
 from functools import partial
 
+import msgspec
+
+from nutchpy import plugins
 from nutchpy.config.settings import MB, Settings
-from nutchpy.parsing.document import Document, Page, UnparsableError
-from nutchpy.parsing.html import parse_html
-from nutchpy.parsing.markup import decode_page
-from nutchpy.parsing.media import DOCX, HTML_TYPES, PDF
-from nutchpy.parsing.plain import parse_plain
+from nutchpy.document import Document, Page, UnparsableError
 from nutchpy.parsing.sandbox import in_sandbox
 
-_PLAIN_TYPES = ("text/plain", "text/markdown", "text/x-markdown", "text/x-rst")
+_HTML, _PLAIN = (plugins.BUILT_IN["parsers"][kind] for kind in ("text/html", "text/plain"))
 _SMALL_HTML = 24_000
 _LARGE_BODY = 4 * MB
 _MANY_TAGS = 80_000
 _MANY_REOPENED = 4_000_000
 _HTML_SECONDS = 3
+_parsers: dict[str, tuple[Settings, plugins.Parser]] = {}
 
 
 def read_document(page: Page, kind: str, settings: Settings) -> Document:
-    if kind not in (*HTML_TYPES, *_PLAIN_TYPES, PDF, DOCX):
+    if not (place := plugins.locate("parsers", kind, settings.plugins.parsers)):
         raise UnparsableError("unsupported_type")
     seconds = settings.parse.timeout
-    read = partial(_read, page, kind, settings)
-    if kind in HTML_TYPES and not settings.parse.main_text:
+    read = partial(_read, page, place, settings)
+    if place == _HTML and not settings.parse.main_text:
         if not _may_explode(page.body):
             return read()
         seconds = min(seconds, _HTML_SECONDS + len(page.body) / MB)
-    elif kind in _PLAIN_TYPES and len(page.body) < _LARGE_BODY:
+    elif place == _PLAIN and len(page.body) < _LARGE_BODY:
         return read()
     return in_sandbox(read, seconds, settings.parse.max_memory)
 
@@ -42,29 +43,26 @@ def _may_explode(body: bytes) -> bool:
     return tags * tags > _MANY_REOPENED and tags * (tags - 2 * body.count(b"</")) > _MANY_REOPENED
 
 
-def _read(page: Page, kind: str, settings: Settings) -> Document:
-    if kind == PDF:
-        from nutchpy.parsing.pdf import parse_pdf
-
-        return parse_pdf(page)
-    if kind == DOCX:
-        from nutchpy.parsing.word import parse_word
-
-        return parse_word(page)
-    if kind in _PLAIN_TYPES:
-        return parse_plain(page)
-    document = parse_html(page)
-    if settings.parse.main_text:
-        document.text = _main_text(page) or document.text
-    if settings.extract.rules:
-        from nutchpy.parsing.extract import extract_fields
-
-        extract_fields(page, settings.extract, document)
-    return document
-
-
-def _main_text(page: Page) -> str | None:
-    import trafilatura
-
-    _, markup = decode_page(page.body, page.content_type, page.url)
-    return trafilatura.extract(markup, include_comments=False)
+def _read(page: Page, place: str, settings: Settings) -> Document:
+    if place not in _parsers or (
+        _parsers[place][0] is not settings and _parsers[place][0] != settings
+    ):
+        _parsers[place] = (settings, plugins.create("parsers", place, settings))
+    parser = _parsers[place][1]
+    if place in plugins.BUILT_IN["parsers"].values():
+        return parser.parse(page)
+    try:
+        # Decoding checks every type, so a slip in one costs this page and not its whole chunk.
+        encoded = msgspec.msgpack.encode(replace(document := parser.parse(page), links={}))
+        checked = msgspec.msgpack.decode(encoded, type=Document)
+        for kind, links in document.links.items():
+            checked.links[kind] = msgspec.convert(links, tuple[list[str], list[str]])
+        for text in filter(None, [checked.fields, *checked.json_ld]):
+            msgspec.json.decode(text, type=dict if text is checked.fields else object)
+    except (UnparsableError, MemoryError):
+        raise
+    except Exception as error:
+        raise UnparsableError(
+            plugins.PLUGIN_ERROR, plugins.complaint(parser, page.url, error)
+        ) from None
+    return checked

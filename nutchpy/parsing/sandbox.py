@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from nutchpy.document import Document, UnparsableError
 from nutchpy.errors import WorkerDiedError
-from nutchpy.parsing.document import Document, UnparsableError
 from nutchpy.processes import Child, TaskLink
 
 _idle: list[Child] = []
@@ -23,13 +23,14 @@ def in_sandbox(read: Callable[[], Document], seconds: float, memory: int) -> Doc
     try:
         result = child.call(partial(_limited, read, seconds, memory), lambda step: None)
     except WorkerDiedError:
-        result = "parse_timeout" if time.monotonic() - began >= seconds else "parser_crashed"
-    if isinstance(result, str):
-        if result in ("parse_timeout", "parser_crashed", "parse_memory"):
+        is_late = time.monotonic() - began >= seconds
+        result = UnparsableError("parse_timeout" if is_late else "parser_crashed")
+    if isinstance(result, UnparsableError):
+        if result.reason in ("parse_timeout", "parser_crashed", "parse_memory"):
             child.close()
         else:
             _idle.append(child)
-        raise UnparsableError(result)
+        raise result
     _idle.append(child)
     return result
 
@@ -43,7 +44,7 @@ def close_sandbox() -> None:
 
 def _limited(
     read: Callable[[], Document], seconds: float, memory: int, link: TaskLink
-) -> Document | str:
+) -> Document | UnparsableError:
     if sys.platform != "win32":
         import resource
 
@@ -57,12 +58,12 @@ def _limited(
         try:
             return read()
         except BaseException as error:
-            return failure_reason(error)
+            return as_unparsable(error)
         finally:
             faulthandler.cancel_dump_traceback_later()
 
 
-def failure_reason(error: BaseException) -> str:
+def as_unparsable(error: BaseException) -> UnparsableError:
     if isinstance(error, UnparsableError):
-        return error.reason
-    return "parse_memory" if isinstance(error, MemoryError) else "parse_error"
+        return error
+    return UnparsableError("parse_memory" if isinstance(error, MemoryError) else "parse_error")

@@ -8,9 +8,9 @@ from functools import lru_cache
 import msgspec
 import pyarrow as pa
 
-from nutchpy import schemas
+from nutchpy import plugins, schemas
 from nutchpy.config.settings import Settings
-from nutchpy.parsing.document import Page
+from nutchpy.document import Page
 from nutchpy.parsing.page import PageParser, open_parser
 from nutchpy.processes import TaskLink, TaskStoppedError
 from nutchpy.progress import Step
@@ -33,6 +33,7 @@ class ChunkResult(msgspec.Struct):
     off_topic: int = 0
     failed: dict[str, int] = {}
     dropped: dict[str, int] = {}
+    complaints: list[str] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,7 @@ class ParseTask:
         store = self.segment.store
         parser = _parser(msgspec.json.encode(self.settings), self.hostdb, self.topic)
         parser.resolver.dropped.clear()
+        plugins.complaints.clear()
         result = ChunkResult(f"{unique_name()}.parquet")
         failed: Counter[str] = Counter()
         with ExitStack() as stack:
@@ -73,6 +75,7 @@ class ParseTask:
                 result.links += len(tables[0])
                 link.advance(Step(len(pages), len(reasons)))
         result.failed, result.dropped = dict(failed), dict(parser.resolver.dropped)
+        result.complaints = list(plugins.complaints)
         store.write(self.checkpoint, msgspec.json.encode(result))
         return result
 
@@ -81,7 +84,7 @@ class ParseTask:
 def _parser(settings_json: bytes, hostdb: Table, topic: str) -> PageParser:
     """Kept from task to task for the links that it has resolved."""
     settings = msgspec.json.decode(settings_json, type=Settings)
-    return open_parser(settings, load_scope(hostdb, settings.scope), hostdb.store)
+    return open_parser(settings, load_scope(hostdb, settings), hostdb.store)
 
 
 def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa.Table]:
@@ -94,10 +97,9 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
             raise TaskStoppedError
         parsed = parser.parse(Page(url, content_type, dict(headers), body, truncated))
         document, targets = parsed.document, parsed.links.queued
-        share = 1 / max(len(targets), 1)
         rows = [
             (target, host, url, anchor, share, score * share, depth + 1)
-            for target, (host, anchor) in targets.items()
+            for (target, (host, anchor)), share in zip(targets.items(), parsed.shares, strict=True)
         ]
         queued += [row + parsed.leads[row[0]] for row in rows] if parsed.leads else rows
         data.append(

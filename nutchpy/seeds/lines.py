@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from nutchpy import plugins
 from nutchpy.config.settings import MAX_INTERVAL, Settings
 from nutchpy.config.units import parse_duration
 from nutchpy.errors import UsageError
@@ -47,6 +48,12 @@ class Seed(NamedTuple):
     metadata: list[tuple[str, str]] | None
 
 
+def advice_on(reason: str) -> str:
+    if reason == plugins.PLUGIN_ERROR:
+        return plugins.complaints[-1]
+    return ADVICE.get(reason, f"a filter rejects it ({reason})")
+
+
 def is_ignored(line: str) -> bool:
     return line.strip(_PADDING + ",;")[:1] in ("", "#")
 
@@ -62,8 +69,8 @@ def without_login(text: str) -> str:
 
 class SeedParser:
     def __init__(self, settings: Settings) -> None:
-        self._normalize = Normalizer(settings.urls)
-        self._scope = Scope(settings.scope)
+        self._normalize = Normalizer(settings)
+        self._scope = Scope(settings)
 
     def parse(self, line: str) -> Seed:
         """Raises `RejectedUrlError` with a key of `ADVICE`."""
@@ -72,7 +79,7 @@ class SeedParser:
         first, *pairs = line.strip(_PADDING).split("\t")
         address, *typed_pairs = _TRAILER.split(first)
         url = self._normalize(with_scheme(_unwrap(address)))
-        if reason := self._scope.reject_by_rule(url):
+        if reason := self._scope.reject_seed(url):
             raise RejectedUrlError(reason)
         return _with_metadata(url, typed_pairs + pairs)
 
@@ -82,11 +89,11 @@ def typed_url(settings: Settings, url: str) -> str:
     try:
         return normalised_address(settings, url)
     except RejectedUrlError as error:
-        raise UsageError(f"cannot use that address: {ADVICE[error.reason]}.") from None
+        raise UsageError(f"cannot use that address: {advice_on(error.reason)}.") from None
 
 
 def normalised_address(settings: Settings, text: str) -> str:
-    return Normalizer(settings.urls)(with_scheme(_unwrap(text)))
+    return Normalizer(settings)(with_scheme(_unwrap(text)))
 
 
 def _unwrap(text: str) -> str:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nutchpy import schemas
+from nutchpy import plugins, schemas
 from nutchpy.config.settings import Settings
 from nutchpy.processes import TaskLink
 from nutchpy.progress import Step
-from nutchpy.seeds.lines import ADVICE, Seed, SeedParser, is_ignored, without_login
+from nutchpy.seeds.lines import Seed, SeedParser, advice_on, is_ignored, without_login
 from nutchpy.storage.parquet import read_parquet, write_parquet
 from nutchpy.storage.store import Store, unique_name
 from nutchpy.urls.normalize import PLAIN_URL, RejectedUrlError, dropped_names
@@ -47,7 +47,7 @@ class SeedTask:
 
     def _is_plain(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         urls = self.settings.urls
-        if urls.rewrites or self.settings.scope.rules:
+        if urls.rewrites or self.settings.scope.rules or plugins.named_in(self.settings):
             return texts.is_null()
         has_dropped = f"[?&](?:{dropped_names(urls)})(?:[=&]|$)"
         return pc.and_(
@@ -69,7 +69,7 @@ class SeedTask:
                 result.dropped[error.reason] += 1
                 if len(result.complaints) < MAX_COMPLAINTS:
                     shown = without_login(text.strip())[:100]
-                    advice = ADVICE[error.reason]
+                    advice = advice_on(error.reason)
                     result.complaints.append(f"{self.source}, line {number}: {advice}: {shown}")
         return schemas.to_table(rows, _SEEDS)
 

@@ -36,6 +36,7 @@ def sitemap_settings(settings: Settings) -> Settings:
     return (
         settings.changed("scope", rules=(), collect=("gz",))
         .changed("urls", rewrites=())
+        .changed("plugins", url_filters=(), url_normalizers=())
         .changed("fetch", max_bytes=max(settings.fetch.max_bytes, MAX_SITEMAP_BYTES))
     )
 
@@ -67,7 +68,7 @@ class SitemapTask:
 
     def _rows(self, result: SitemapResult) -> Iterator[tuple[object, ...]]:
         rules = {
-            is_sitemap: (Normalizer(settings.urls), load_scope(self.hostdb, settings.scope))
+            is_sitemap: (Normalizer(settings), load_scope(self.hostdb, settings))
             for is_sitemap, settings in enumerate([self.settings, sitemap_settings(self.settings)])
         }
         for rows in read_row_groups(self.hostdb.store, [self.content], ["url", "body"]):

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from nutchpy import schemas
+from nutchpy import plugins, schemas
+from nutchpy.document import Page
 from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
 from nutchpy.fetching.fetchlist import Entry, finished_rows
 from nutchpy.fetching.routes import Routes
 from nutchpy.fetching.task import Errand
 from nutchpy.fetching.verdict import robots_verdict
-from nutchpy.parsing.document import Page
 from nutchpy.parsing.page import PageParser, open_parser
 from nutchpy.parsing.sandbox import close_sandbox
 from nutchpy.reports import CheckReport, add_counts
@@ -32,7 +32,7 @@ def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
     steps.sort(key=lambda row: row["fetched_at"])
     untried: dict[str, Any] = {"url": url, "status": "deferred", "reason": "time_limit"}
     last = steps[-1] if steps else untried
-    scope = load_scope(writer.table(HOSTDB), writer.settings.scope)
+    scope = load_scope(writer.table(HOSTDB), writer.settings)
     if is_new_crawl:
         scope.add(host)
     route = Routes(writer.settings).route(origin_of(url))
@@ -61,6 +61,7 @@ def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
 
 
 def _with_page(report: CheckReport, parser: PageParser, row: dict[str, Any]) -> CheckReport:
+    plugins.complaints.clear()
     try:
         page = parser.parse(Page(*(row[name] for name in Page._fields)))
     finally:
@@ -79,6 +80,7 @@ def _with_page(report: CheckReport, parser: PageParser, row: dict[str, Any]) -> 
         noindex=page.noindex,
         text=page.text.decode(),
         relevance=page.relevance,
+        notes=[*report.notes, *plugins.complaints],
         fields=json.loads(document.fields) if document.fields else None,
         links=list(dict.fromkeys(link[0] for link in page.links.outlinks)),
         queued=len(page.links.queued),

@@ -12,7 +12,7 @@ from nutchpy.storage.crawldb import EXPORTED, HAS_FILE, WHY_NOT_EXPORTED
 from nutchpy.storage.due import unfinished_segments
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
-from nutchpy.urls.scope import file_types
+from nutchpy.urls.filters import file_types
 
 FORMATS = ("jsonl", "csv", "parquet", "warc", "files")
 

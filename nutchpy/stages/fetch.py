@@ -37,7 +37,7 @@ def _publish(fetcher: Fetcher, segment: Segment) -> None:
     manifest = segment.with_files(
         {part: segment.written(part) for part in ("crawl_fetch", "content")}
     )
-    manifest.scope_digest = scope_digest(fetcher.writer.settings.scope)
+    manifest.scope_digest = scope_digest(fetcher.writer.settings)
     state = segment.state
     spans = [pc.min_max(rows[0].cast("int64")) for rows in finished_rows(segment, ["fetched_at"])]
     times = [span[end].as_py() for span in spans for end in ("min", "max") if span[end].is_valid]

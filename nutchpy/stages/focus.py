@@ -33,8 +33,8 @@ def train_on_examples(
     reading: Callable[[], AbstractContextManager[Snapshot]],
     sources: tuple[list[str], list[str]],
 ) -> TrainReport:
-    from nutchpy.focus.examples import Examples
-    from nutchpy.focus.training import MIN_EXAMPLES, from_examples
+    from nutchpy.training.examples import Examples
+    from nutchpy.training.topics import MIN_EXAMPLES, from_examples
 
     examples = Examples(settings, reading)
     relevant, irrelevant = map(examples.read, sources)
@@ -59,7 +59,7 @@ def train_on_examples(
 
 
 def train_on_keywords(store: Store, keywords: list[str]) -> TrainReport:
-    from nutchpy.focus.training import from_keywords
+    from nutchpy.training.topics import from_keywords
 
     return _save(store, from_keywords(keywords))
 

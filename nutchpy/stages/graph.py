@@ -7,6 +7,7 @@ import pyarrow as pa
 from nutchpy import schemas
 from nutchpy.errors import UsageError
 from nutchpy.storage.linkdb import IS_EDGE
+from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import LINKDB
 from nutchpy.storage.versions import Snapshot
 
@@ -18,20 +19,23 @@ def graph(snapshot: Snapshot, level: str) -> Iterator[pa.RecordBatch]:
     if level not in ("page", "host"):
         raise UsageError(f"there is no graph {level!r}. Choose page or host.")
     with snapshot.sql() as sql:
-        pairs = [
-            f"SELECT DISTINCT source, url AS target, 1 AS weight FROM {links} WHERE {IS_EDGE}"
-            for links in snapshot.table(LINKDB).ranges(sql)
+        ranges = snapshot.table(LINKDB).ranges(sql)
+        pairs = [f"(SELECT DISTINCT source, url FROM {links} WHERE {IS_EDGE})" for links in ranges]
+        queries = [
+            f"SELECT source, url AS target, 1 AS weight FROM {some} ORDER BY 2, 1" for some in pairs
         ]
-        queries = [f"{query} ORDER BY target, source" for query in pairs]
-        if level == "host":
-            sql.run("CREATE TEMP TABLE edges (source TEXT, target TEXT, weight BIGINT)")
-            for query in pairs:
-                sql.run(f"""
-                    INSERT INTO edges
-                    SELECT site(host_of(source)) AS a, site(host_of(target)) AS b, count(*)
-                    FROM ({query}) GROUP BY a, b HAVING a <> b""")
-            summed = "SELECT source, target, sum(weight) AS weight FROM edges GROUP BY ALL"
-            queries = [f"{summed} ORDER BY ALL"]
-        for query in queries:
+        for query in queries if level == "page" else [_between_hosts(sql, pairs)]:
             for batch in sql.stream(query):
                 yield batch.cast(EDGES)
+
+
+def _between_hosts(sql: Sql, pairs: list[str]) -> str:
+    sql.run("CREATE TEMP TABLE edges (source TEXT, target TEXT, weight BIGINT)")
+    for some in pairs:
+        sql.run(f"""
+            INSERT INTO edges SELECT site(source), site(target), weight FROM (
+                SELECT host_of(source) AS source, host_of(url) AS target, count(*) AS weight
+                FROM {some} GROUP BY 1, 2)""")
+    return """
+        SELECT source, target, sum(weight) AS weight FROM edges WHERE source <> target
+        GROUP BY ALL ORDER BY ALL"""

@@ -46,9 +46,7 @@ def index(
     for segment in segments or []:
         segment.require("updated")
     store, is_embedded = snapshot.store, not snapshot.settings.index.to
-    address = (
-        _embedded(snapshot) if is_embedded else server_address(snapshot.settings.index.to or "")
-    )
+    address = _embedded(snapshot) if is_embedded else server_address(snapshot.settings)
     ledger = Ledger(store.local, EMBEDDED) if is_embedded else Ledger(store, address.name)
     with (
         index_lock(ledger.store, ledger.key, address.name, snapshot.settings.run.lease),

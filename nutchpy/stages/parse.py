@@ -54,6 +54,7 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
         else None,
         links=sum(result.links for result in results),
         failed=failed,
+        notes=[line for result in results for line in result.complaints][:3],
         dropped=add_counts(*(result.dropped for result in results)),
     )
 
@@ -102,6 +103,7 @@ class _Planner:
             settings.urls,
             settings.parse,
             settings.extract,
+            settings.plugins,
         )
 
     def tasks(self, path: str) -> Iterator[ParseTask]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from nutchpy import schemas
 from nutchpy.config.settings import Settings
 from nutchpy.exporting.stored import with_stored_columns
+from nutchpy.plugins import PLUGIN_ERROR
 from nutchpy.processes import TaskLink
 from nutchpy.progress import Step
 from nutchpy.reports import EditReport
@@ -41,25 +42,21 @@ class RefilterTask:
     path: str
 
     def __call__(self, link: TaskLink) -> str:
-        normalize, limits = Normalizer(self.settings.urls), self.settings.scope
-        scope = load_scope(self.hostdb, limits)
+        normalize, limits = Normalizer(self.settings), self.settings.scope
+        scope = load_scope(self.hostdb, self.settings)
         rows = read_parquet(self.hostdb.store, self.path, ["url", "depth"])
         verdicts: list[tuple[object, ...]] = []
         for url, depth in zip(rows["url"].to_pylist(), rows["depth"].to_pylist(), strict=True):
             try:
                 new_url = normalize(url)
                 host = host_of(new_url)
-                if (
-                    refusal := scope.reject(new_url, host)
-                    if depth
-                    else scope.reject_by_rule(new_url)
-                ):
+                if refusal := scope.reject(new_url, host) if depth else scope.reject_seed(new_url):
                     raise RejectedUrlError(refusal)
                 if limits.max_hops is not None and depth > limits.max_hops:
                     raise RejectedUrlError("max_hops")
                 verdicts += [(url, new_url, host, None)] * (new_url != url)
             except RejectedUrlError as error:
-                verdicts.append((url, None, None, error.reason))
+                verdicts += [(url, None, None, error.reason)] * (error.reason != PLUGIN_ERROR)
         path = f"{SCRATCH}/{unique_name()}.parquet"
         write_parquet(self.hostdb.store, path, schemas.to_table(verdicts, _VERDICTS))
         link.advance(Step(len(rows)))

@@ -16,6 +16,7 @@ from nutchpy.storage.linkdb import FOLLOWED_TAGS
 from nutchpy.storage.parquet import rows_where
 from nutchpy.storage.tables import CRAWLDB, FORGOTTEN, HOSTDB, LINKDB
 from nutchpy.storage.versions import Snapshot
+from nutchpy.urls.filters import Rules
 from nutchpy.urls.hosts import host_of, site_of
 from nutchpy.urls.normalize import RejectedUrlError
 
@@ -35,15 +36,15 @@ def why(snapshot: Snapshot, given: str) -> WhyReport:
     crawldb = snapshot.table(CRAWLDB)
     if not (row := crawldb.row(url)) and given != url and (row := crawldb.row(given)):
         url = given  # stored under other rules than today's
-    scope, host = load_scope(snapshot.table(HOSTDB), snapshot.settings.scope), host_of(url)
+    scope, host = load_scope(snapshot.table(HOSTDB), snapshot.settings), host_of(url)
     is_seed = bool(row and row["depth"] == 0)
-    refusal = scope.reject_by_rule(url) if is_seed else scope.reject(url, host)
+    refusal = scope.reject_seed(url) if is_seed else scope.reject(url, host)
     count, inlinks = _inlinks(snapshot, url)
     report = WhyReport(
         url=url,
         verdict="",
         scope=refusal or "in_scope",
-        rule=scope.deciding_rule(url),
+        rule=Rules(snapshot.settings).deciding_rule(url),
         robots=robots_verdict(snapshot, url),
         attempts=_attempts(snapshot, url, row),
         inlink_count=count,

@@ -11,8 +11,7 @@ import msgspec
 
 from nutchpy.config.settings import Settings
 from nutchpy.processes import TaskLink
-from nutchpy.progress import NoProgress
-from nutchpy.runner import open_runner
+from nutchpy.runner import Runner
 from nutchpy.storage.state import State
 from nutchpy.storage.store import Store
 from nutchpy.storage.versions import Snapshot, Writer
@@ -44,14 +43,13 @@ class TableTask:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     options: dict[str, Any]
-    leads: bool = False  # it hands out tasks of its own, and mostly waits for them
+    leads: Callable[[], Runner] | None = None  # if it hands out tasks of its own
 
     def __call__(self, link: TaskLink) -> tuple[Any, State | None]:
         with ExitStack() as stack:
             draft = stack.enter_context(closing(Draft(self.store, self.state, self.settings)))
             if self.leads:
-                runner = open_runner(self.store, self.settings, NoProgress())
-                draft.cluster = stack.enter_context(closing(runner))
+                draft.cluster = stack.enter_context(closing(self.leads()))
             result = self.function(draft, *self.arguments, **self.options)
         return result, draft.state if draft.has_changed else None
 
@@ -66,7 +64,7 @@ def delegated(stage: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, 
         version = (snapshot.store, snapshot.state, snapshot.settings)
         result: T
         ((result, state),) = snapshot.cluster.run(
-            [TableTask(*version, run, arguments, options, True)]
+            [TableTask(*version, run, arguments, options, snapshot.cluster.twin())]
         )
         if state and isinstance(snapshot, Writer):
             _adopt(snapshot.state, state)

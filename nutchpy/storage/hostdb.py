@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchpy import schemas
-from nutchpy.config.settings import ScopeSettings
+from nutchpy.config.settings import Settings
 from nutchpy.storage.journal import journals_in, read_journal
 from nutchpy.storage.merges import first_of_each, replace_rows
 from nutchpy.storage.parquet import read_parquet
@@ -34,8 +34,8 @@ def seed_hosts(writer: Writer, sql: Sql, rows: str) -> None:
     rewrite(writer, HOSTDB, hosts, _SEED_HOSTS)
 
 
-def load_scope(hostdb: Table, settings: ScopeSettings) -> Scope:
-    return Scope(settings, () if settings.mode == "web" else sites_in_scope(hostdb))
+def load_scope(hostdb: Table, settings: Settings) -> Scope:
+    return Scope(settings, () if settings.scope.mode == "web" else sites_in_scope(hostdb))
 
 
 @lru_cache(maxsize=1)

@@ -8,7 +8,9 @@ from typing import Any
 BUCKETS = 1024
 
 # `host_of` and `site_of` for whole tables. A test holds each pair to the same answers.
-HOST_SQL = r"regexp_extract(url, '^https?://(\[[^\]]*\]|[^/:]*?)\.?[:/]', 1)"
+HOST_SQL = """if(starts_with(url, 'http://[') OR starts_with(url, 'https://['),
+    split_part(split_part(url, '/', 3), ']', 1) || ']',
+    rtrim(split_part(split_part(url, '/', 3), ':', 1), '.'))"""
 SITE_SQL = "CASE WHEN starts_with(host, 'www.') THEN substr(host, 5) ELSE host END"
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")

@@ -5,7 +5,8 @@ import string
 
 from ada_url import join_url, normalize_url
 
-from nutchpy.config.settings import UrlSettings
+from nutchpy import plugins
+from nutchpy.config.settings import Settings, UrlSettings
 
 # A URL of this shape with no dropped parameter is its own normal form, which lets whole columns
 # skip `Normalizer`. The syntax is common to Python and RE2.
@@ -67,18 +68,34 @@ def dropped_names(settings: UrlSettings) -> str:
     return "|".join(names) or "#"  # which no query holds
 
 
+class Rewrites:
+    def __init__(self, settings: Settings) -> None:
+        self._rewrites = [(re.compile(pattern), new) for pattern, new in settings.urls.rewrites]
+
+    def normalize(self, url: str) -> str:
+        for pattern, replacement in self._rewrites:
+            url = pattern.sub(replacement, url)
+        return url
+
+
 class Normalizer:
-    def __init__(self, settings: UrlSettings) -> None:
-        self._is_dropped = re.compile(dropped_names(settings), re.IGNORECASE).fullmatch
-        self._rewrites = [(re.compile(pattern), new) for pattern, new in settings.rewrites]
-        self._max_length = settings.max_length
+    def __init__(self, settings: Settings) -> None:
+        self._is_dropped = re.compile(dropped_names(settings.urls), re.IGNORECASE).fullmatch
+        self._max_length = settings.urls.max_length
+        names = ("rewrites",) * bool(settings.urls.rewrites) + settings.plugins.url_normalizers
+        self._steps: list[plugins.UrlNormalizer] = [
+            plugins.create("url_normalizers", name, settings) for name in names
+        ]
 
     def __call__(self, reference: str, base: str | None = None) -> str:
         """Resolve and normalise, or raise `RejectedUrlError`."""
         url = self._tidy(request_form(reference, base))
-        if self._rewrites and len(url) <= self._max_length:
-            for pattern, replacement in self._rewrites:
-                url = pattern.sub(replacement, url)
+        for step in self._steps if len(url) <= self._max_length else ():
+            try:
+                url = step.normalize(url).strip()  # which also shows that it is text
+            except Exception as error:
+                plugins.complaints.append(plugins.complaint(step, url, error))
+                raise RejectedUrlError(plugins.PLUGIN_ERROR) from None
             url = self._tidy(request_form(url))
         if len(url) > self._max_length:
             raise RejectedUrlError("url_too_long")

@@ -1,50 +1,30 @@
 """Whether a normalised URL belongs to the crawl, and if not, why."""
 
 import hashlib
-import re
-from collections import Counter
 from collections.abc import Iterable
 
 import msgspec
 
-from nutchpy.config.settings import ScopeSettings
+from nutchpy import plugins
+from nutchpy.config.settings import Settings
+from nutchpy.urls.filters import extension_of, file_types
 from nutchpy.urls.hosts import domain_of, site_of
 
-_MEDIA = """
-    apng avif bmp eps gif heic ico jpeg jpg png psd svg svgz tif tiff webp wmf
-    css js mjs map wasm eot otf ttf woff woff2
-    3gp aac avi flac flv m4a m4v mid mkv mov mp3 mp4 mpeg mpg oga ogg ogv opus swf wav webm wma wmv
-    7z apk bin bz2 cab deb dmg exe gz iso jar msi rar rpm tar tbz2 tgz whl xz zip zst
-"""
-MEDIA_EXTENSIONS = frozenset(_MEDIA.split())
 
-
-def extension_of(url: str) -> str:
-    name = url.partition("?")[0].rpartition("/")[2]
-    return name.rpartition(".")[2].lower() if "." in name else ""
-
-
-def file_types(lists: Iterable[str]) -> frozenset[str]:
-    """The last extensions in `pdf, .ZIP` or `*.tar.gz`."""
-    names = [name for text in lists for name in text.lower().replace(",", " ").split()]
-    return frozenset(name.rpartition(".")[2] for name in names) - {""}
-
-
-def scope_digest(settings: ScopeSettings) -> str:
+def scope_digest(settings: Settings) -> str:
     """Marks URLs that these settings exclude, so that other settings get a fresh look at them."""
-    return hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:12]
+    deciding = (settings.scope, settings.plugins.url_filters, settings.plugins.options)
+    return hashlib.sha256(msgspec.json.encode(deciding)).hexdigest()[:12]
 
 
 class Scope:
-    def __init__(self, settings: ScopeSettings, sites: Iterable[str] = ()) -> None:
-        self._settings = settings
-        self._group_of = domain_of if settings.mode == "domain" else site_of
-        self._groups = (
-            {domain_of(site) for site in sites} if settings.mode == "domain" else set(sites)
-        )
-        self._rules = [(rule, re.compile(rule[1:])) for rule in settings.rules]
-        self._collected = file_types(settings.collect)
-        self._skipped_extensions = MEDIA_EXTENSIONS - self._collected
+    def __init__(self, settings: Settings, sites: Iterable[str] = ()) -> None:
+        self._mode = mode = settings.scope.mode
+        self._group_of = domain_of if mode == "domain" else site_of
+        self._groups = {domain_of(site) for site in sites} if mode == "domain" else set(sites)
+        self._collected = file_types(settings.scope.collect)
+        names = ("media", "traps", "rules", *settings.plugins.url_filters)
+        self._filters = [plugins.create("url_filters", name, settings) for name in names]
 
     def collects(self, url: str) -> bool:
         return bool(self._collected) and extension_of(url) in self._collected
@@ -54,29 +34,21 @@ class Scope:
 
     def reject(self, url: str, host: str) -> str | None:
         """Say why a discovered URL is not fetched, or return None to keep it."""
-        if self._settings.mode != "web" and self._group_of(host) not in self._groups:
+        if self._mode != "web" and self._group_of(host) not in self._groups:
             return "out_of_scope"
-        if extension_of(url) in self._skipped_extensions:
-            return "media"
-        return self._reject_trap(url) or self.reject_by_rule(url)
+        return _first_refusal(self._filters, url)
 
-    def reject_by_rule(self, url: str) -> str | None:
-        """The only test that seeds must pass too."""
-        return "rule" if self._rules and (self.deciding_rule(url) or "+")[0] == "-" else None
+    def reject_seed(self, url: str) -> str | None:
+        """Only the user's own rules and filters stand above a seed."""
+        return _first_refusal(self._filters[2:], url)
 
-    def deciding_rule(self, url: str) -> str | None:
-        return next((rule for rule, pattern in self._rules if pattern.search(url)), None)
 
-    def _reject_trap(self, url: str) -> str | None:
-        limits = self._settings
-        if url.count("/") - 2 <= min(limits.max_repeats, limits.max_path_depth):
-            return None
-        segments = url.partition("?")[0].split("/")[3:]
-        if len(segments) > limits.max_path_depth:
-            return "path_too_deep"
-        if len(segments) - len(set(segments)) >= limits.max_repeats:
-            # Short numbers repeat in honest paths, such as /2001/01/01/01/01/.
-            names = Counter(name for name in segments if not (name.isdigit() and len(name) < 3))
-            if max(names.values(), default=0) > limits.max_repeats:
-                return "repeated_path"
-        return None
+def _first_refusal(filters: list[plugins.UrlFilter], url: str) -> str | None:
+    for item in filters:
+        try:
+            if reason := item.reject(url):
+                return reason.strip()  # which also shows that it is text
+        except Exception as error:
+            plugins.complaints.append(plugins.complaint(item, url, error))
+            return plugins.PLUGIN_ERROR
+    return None

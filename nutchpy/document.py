@@ -8,9 +8,12 @@ _MAX_HEADING_LENGTH = 500
 
 
 class UnparsableError(Exception):
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
+    """`reason` is a word, and `complaint` what a plug-in's author would want to know."""
+
+    def __init__(self, reason: str, complaint: str = "") -> None:
+        super().__init__(reason, complaint)
         self.reason = reason
+        self.complaint = complaint
 
 
 class Page(NamedTuple):
@@ -29,6 +32,9 @@ class LinkKind(NamedTuple):
     nofollow: bool = False
 
 
+ANCHOR = LinkKind("a")
+
+
 @dataclass(slots=True)
 class Document:
     base_url: str
@@ -45,7 +51,7 @@ class Document:
     # References as written and their anchor texts. In columns, which need no loop to process.
     links: dict[LinkKind, tuple[list[str], list[str]]] = field(default_factory=dict)
 
-    def add_link(self, kind: LinkKind, reference: str, anchor: str = "") -> None:
+    def add_link(self, reference: str, anchor: str = "", kind: LinkKind = ANCHOR) -> None:
         references, anchors = self.links.setdefault(kind, ([], []))
         references.append(reference)
         anchors.append(anchor)

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from nutchpy import schemas
 from nutchpy.config.settings import Settings
+from nutchpy.document import Page
 from nutchpy.errors import UsageError
 from nutchpy.exporting.stored import with_stored_columns
 from nutchpy.focus.model import count_words
-from nutchpy.parsing.document import Page
 from nutchpy.parsing.page import PageParser
 from nutchpy.parsing.sandbox import close_sandbox
 from nutchpy.seeds.lines import SeedParser, is_ignored
@@ -52,7 +52,7 @@ class Examples:
         return [found[key] for key in sorted(found, key=sorted)]
 
     def _files(self, folder: str) -> Iterator[Counter[str]]:
-        parser = PageParser(self._settings, Scope(self._settings.scope))
+        parser = PageParser(self._settings, Scope(self._settings))
         try:
             for path in files_in(folder):
                 try:

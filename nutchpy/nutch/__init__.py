@@ -1,0 +1,1 @@
+"""Apache Nutch's arguments and configuration, in nutchpy's terms."""

@@ -1,0 +1,167 @@
+"""A folder of Nutch's configuration files as settings."""
+
+import io
+import os
+import re
+from contextlib import suppress
+from typing import Any
+
+from lxml import etree
+
+from nutchpy.errors import UsageError
+from nutchpy.nutch.properties import translate
+from nutchpy.nutch.regex import python_pattern, python_replacement
+from nutchpy.textfiles import open_typed_file
+from nutchpy.urls.hosts import domain_of, has_public_suffix, host_of, is_ip_address
+from nutchpy.urls.normalize import RejectedUrlError, request_form
+
+_MAX_BYTES = 2 * 1024**2
+_SITE = "nutch-site.xml"
+# By plug-in: the property that can rename its file, and that file.
+_FILES = {
+    "urlfilter-domain": ("urlfilter.domain.file", "domain-urlfilter.txt"),
+    "urlfilter-regex": ("urlfilter.regex.file", "regex-urlfilter.txt"),
+    "urlnormalizer-regex": ("urlnormalizer.regex.file", "regex-normalize.xml"),
+}
+_UNREAD = ("*-urlfilter.txt", "index-writers.xml", "httpclient-auth.xml")
+
+
+class Conf:
+    """`notes` say what could not be carried."""
+
+    def __init__(self, folder: str) -> None:
+        names = [_SITE, *(name for _, name in _FILES.values())]
+        if not any(os.path.isfile(os.path.join(folder, name)) for name in names):
+            raise UsageError(f"{folder} has none of {', '.join(names)}. Name Nutch's conf folder.")
+        self._folder = folder
+        self._read_names: set[str] = set()
+        properties = self._properties()
+        includes = properties.pop("plugin.includes", None)
+        files = {
+            plugin: properties.pop(key, name).strip() for plugin, (key, name) in _FILES.items()
+        }
+        self.settings, self.notes = translate({"db.ignore.external.links": "false"} | properties)
+        if includes is not None:
+            self.notes.append("plugin.includes only decides which filter files are read.")
+            files = self._switched_on(files, includes.strip())
+        domains, patterns, rewrites = (files.get(plugin, "") for plugin in _FILES)
+        if rules := self._domain_rule(domains) + self._regex_rules(patterns):
+            self.settings["scope.rules"] = rules
+        if pairs := self._rewrites(rewrites):
+            self.settings["urls.rewrites"] = pairs
+        if self.settings.get("scope.mode") == "web":
+            self.notes.append(
+                'As in Nutch, links may leave the seeds\' hosts: scope.mode is "web".'
+            )
+        self.notes += [
+            f"{name} is not carried: it has no counterpart."
+            for name in sorted(set(os.listdir(folder)) - self._read_names - set(names))
+            if any(name.endswith(pattern.lstrip("*")) for pattern in _UNREAD)
+        ]
+
+    def _switched_on(self, files: dict[str, str], includes: str) -> dict[str, str]:
+        try:
+            is_on = re.compile(python_pattern(includes)).fullmatch
+        except ValueError as error:
+            raise UsageError(f"{_SITE}: fix plugin.includes: {error}.") from None
+        self.notes += [
+            f"{name} is not carried: plugin.includes leaves out {plugin}."
+            for plugin, name in files.items()
+            if not is_on(plugin) and os.path.isfile(os.path.join(self._folder, name))
+        ]
+        return {plugin: name for plugin, name in files.items() if is_on(plugin)}
+
+    def _properties(self) -> dict[str, str]:
+        items = self._elements(_SITE, "property")
+        if self._elements(_SITE, "{*}include"):
+            raise UsageError(f"{_SITE} includes other files. Paste their properties into it.")
+        values = {(item.findtext("name") or "").strip(): item.findtext("value") for item in items}
+        return {name: value for name, value in values.items() if name and value and value.strip()}
+
+    def _domain_rule(self, name: str) -> list[str]:
+        hosts = []
+        for number, line in self._lines(name):
+            if (text := line.partition("#")[0].strip()) and (host := _hosts_pattern(text, True)):
+                hosts.append(host)
+            elif text:
+                self.notes.append(f"{name}, line {number}, is not carried: it is no host's name.")
+        return [f"-^(?!{_on_hosts('|'.join(hosts))})"] if hosts else []
+
+    def _regex_rules(self, name: str) -> list[str]:
+        rules, only_on = [], ""
+        for number, line in (lines := self._lines(name)):
+            if not line.strip() or line.startswith("#") or line.lstrip().startswith("#"):
+                continue
+            try:
+                if line[0] in "<>":
+                    only_on = _hosts_pattern(line[1:].strip(), False) if line[0] == ">" else ""
+                    if line[0] == ">" and not only_on:
+                        raise UsageError(f"{name}, line {number}: name one host or domain after >.")
+                elif line[0] in "+-":
+                    pattern = python_pattern(line[1:].rstrip())  # no URL holds white space
+                    scoped = f"^(?={_on_hosts(only_on)}).*?(?:{pattern})" if only_on else pattern
+                    rules.append(line[0] + scoped)
+                elif line[0].isspace():
+                    raise ValueError("Nutch skips a line that starts with a space")
+                else:
+                    raise UsageError(f"{name}, line {number}: start a rule with + or -.")
+            except ValueError as error:
+                self.notes.append(f"{name}, line {number}, is not carried: {error}.")
+        if lines and not any(rule[0] == "+" for rule in rules):
+            self.notes.append(f"{name} accepts nothing, so no URL will be crawled.")
+        return [*rules, "-."] if lines and rules[-1:] not in (["+."], ["-."]) else rules
+
+    def _rewrites(self, name: str) -> list[list[str]]:
+        pairs = []
+        for rule in self._elements(name, "regex"):
+            try:
+                if not (java := rule.findtext("pattern")):
+                    raise ValueError("it has no pattern")
+                pattern = python_pattern(java.strip())
+                substitution = (rule.findtext("substitution") or "").strip()
+                pairs.append([pattern, python_replacement(substitution, pattern)])
+            except ValueError as error:
+                self.notes.append(f"{name}, line {rule.sourceline}, is not carried: {error}.")
+        return pairs
+
+    def _elements(self, name: str, tag: str) -> list[Any]:
+        if (data := self._read(name)) is None:
+            return []
+        try:
+            parser = etree.XMLParser(resolve_entities=False, remove_comments=True)
+            return list(etree.fromstring(data.lstrip(), parser).iter(tag))
+        except etree.XMLSyntaxError as error:
+            raise UsageError(f"{name} is not well-formed XML: {error.msg}. Fix it.") from None
+
+    def _lines(self, name: str) -> list[tuple[int, str]]:
+        if (data := self._read(name)) is None:
+            return []
+        return list(enumerate(open_typed_file(io.BytesIO(data), "replace").read().split("\n"), 1))
+
+    def _read(self, name: str) -> bytes | None:
+        if not os.path.isfile(path := os.path.join(self._folder, name)):
+            return None
+        self._read_names.add(name)
+        try:
+            with open(path, "rb") as file:
+                data = file.read(_MAX_BYTES + 1)
+        except OSError as error:
+            raise UsageError(f"cannot read {path}: {error.strerror}. Check the file.") from None
+        if len(data) > _MAX_BYTES:
+            raise UsageError(f"{path} is over 2 MB. So long a list needs a plug-in.")
+        return data
+
+
+def _hosts_pattern(name: str, may_be_suffix: bool) -> str:
+    """A registered domain stands for all its hosts, and any other name for itself."""
+    with suppress(RejectedUrlError):
+        host = host_of(url := request_form(f"http://{name.lstrip('.')}/"))
+        if url == f"http://{host}/" and re.fullmatch(r"[\w.:\[\]-]+", host):
+            is_suffix = not has_public_suffix(host) and has_public_suffix(f"x.{host}")
+            is_group = (domain_of(host) == host and "." in host) or (may_be_suffix and is_suffix)
+            return r"(?:[^/]*\.)?" * (is_group and not is_ip_address(host)) + re.escape(host)
+    return ""
+
+
+def _on_hosts(pattern: str) -> str:
+    return rf"https?://(?:{pattern})(?::\d+)?/"
