@@ -126,6 +126,7 @@ def catch_up(writer: Writer, runner: Runner, *, unfinished_too: bool = False) ->
             report += CrawlReport(parse=parse(writer, runner, segment))
     for segment in writer.waiting_for("updatedb"):
         report += CrawlReport(updatedb=updatedb(writer, segment))
+    runner.rest()
     runner.progress.start("invertlinks", None)
     return report + CrawlReport(invertlinks=invertlinks(writer, writer.waiting_for("invertlinks")))
 

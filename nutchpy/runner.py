@@ -75,6 +75,9 @@ class Runner(ABC):
     def warm_up(self, *modules: str) -> None:  # noqa: B027
         """Start the workers now, so that they load their code while the driver is busy."""
 
+    def rest(self) -> None:  # noqa: B027
+        """Free the workers' memory, ahead of work in the driver. They start again if needed."""
+
     @abstractmethod
     def close(self) -> None: ...
 
@@ -108,6 +111,11 @@ class LocalRunner(Runner):
         while 1 < self.workers > len(self._children):
             self._children.append(Child(modules))
             self._idle.put(self._children[-1])
+
+    def rest(self) -> None:
+        while not self._idle.empty():
+            self._children.remove(child := self._idle.get())
+            child.close()
 
     def close(self) -> None:
         for child in self._children:

@@ -22,7 +22,7 @@ set -e
 nutchpy nutch inject crawl/crawldb urls
 while nutchpy nutch generate crawl/crawldb crawl/segments -topN 1000 -numFetchers 2; do
     s=$(ls -d crawl/segments/2* | tail -1)
-    nutchpy nutch fetch -D fetcher.server.delay=0 -Dhttp.agent.name=mybot -Dmapreduce.job.reduces=2 $s
+    nutchpy nutch fetch -D fetcher.server.delay=0 -Dhttp.agent.name=mybot -Dmapreduce.x=2 $s
     nutchpy nutch parse $s; nutchpy nutch updatedb crawl/crawldb $s
 done
 nutchpy nutch invertlinks crawl/linkdb -dir crawl/segments
@@ -52,7 +52,7 @@ def test_the_classic_loop_and_the_readers(site, cli, tmp_path):
     assert "TOTAL urls:\t3" in done.stdout and "status 2 (db_fetched):\t2" in done.stdout
     assert (
         "-numFetchers has no effect" in done.stderr
-        and "mapreduce.job.reduces is not" in done.stderr
+        and "mapreduce.x is not" in done.stderr
     )
     assert site.log[0].headers["User-Agent"].startswith("mybot")
     assert Crawl(tmp_path / "crawl").search("walnut").total == 1
@@ -116,7 +116,8 @@ def test_import_keeps_the_meaning_of_the_files(cli, tmp_path):
         "hadoop.tmp.dir": "/x",
     }
     files = {
-        "regex-urlfilter.txt": "# comment\n-\\.(?i)pdf$\n-[a-z&&[^b]]\n>shop.example.com\n-^.*/cart\n<\n\n+/keep/\n",
+        "regex-urlfilter.txt": "# comment\n-\\.(?i)pdf$\n-[a-z&&[^b]]\n"
+        ">shop.example.com\n-^.*/cart\n<\n\n+/keep/\n",
         "domain-urlfilter.txt": "Example.COM\n# comment\nwww.example.org\nnet\n",
         "regex-normalize.xml": r"""<regex-normalize><regex><pattern>/v(\d)/(?&lt;rest>.*)</pattern>
             <substitution>/${rest}\$$10</substitution></regex></regex-normalize>""",
