@@ -50,10 +50,7 @@ def test_the_classic_loop_and_the_readers(site, cli, tmp_path):
 
     assert done.returncode == 0, done.stderr
     assert "TOTAL urls:\t3" in done.stdout and "status 2 (db_fetched):\t2" in done.stdout
-    assert (
-        "-numFetchers has no effect" in done.stderr
-        and "mapreduce.x is not" in done.stderr
-    )
+    assert "-numFetchers has no effect" in done.stderr and "mapreduce.x is not" in done.stderr
     assert site.log[0].headers["User-Agent"].startswith("mybot")
     assert Crawl(tmp_path / "crawl").search("walnut").total == 1
 
