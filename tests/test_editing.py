@@ -104,3 +104,20 @@ def test_refilter(site, open_crawl, cli, tmp_path):
     assert (pages(crawl, site)["/a"]["depth"], len(site.log)) == (1, requests)
     assert {source for source, _ in links(crawl, site)} == {"/", "/a", "/b"}
     assert (open_crawl().refilter().urls, crawl.verify().damaged, crawl.stats().due) == (0, [], 0)
+
+
+def test_a_forgotten_page_that_comes_back_hidden_is_deleted(site, crawl):
+    site.serve("/", html(), html(head="<meta name=robots content=noindex>"))
+    crawl.crawl(site.url, index=True)
+    crawl.forget("^")
+    crawl.crawl(site.url)
+    assert indexed(crawl, site) == []
+
+
+def test_undoing_a_rewrite_keeps_the_page(site, open_crawl):
+    site.serve("/a", html())
+    open_crawl().crawl(f"{site.url}/a", index=True)
+    for old, new in (("/a", "/b"), ("/b", "/a")):
+        crawl = open_crawl(urls__rewrites=[[f"{old}$", new]])
+        crawl.refilter()
+        assert indexed(crawl, site) == [new]

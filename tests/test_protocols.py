@@ -115,6 +115,7 @@ def test_solr(site, sites, crawled):
     cycle(crawled, add_days=31)
     assert crawled.index(to=solr.address).deleted == 1
     assert list(solr.documents) == [f"{site.url}/"]
+    crawled.forget("/b$")
     crawled.index(to=solr.address, full=True)
     since = solr.documents[f"{site.url}/"]["indexed_at"]
     assert solr.queries == [f'+host:("{site.host}") -indexed_at:["{since}" TO *]']
@@ -186,3 +187,14 @@ def test_a_bad_address_is_refused_before_the_crawl(site, crawl, address):
     with pytest.raises(UsageError, match="--to") as error:
         crawl.crawl(site.url, to=address)
     assert "hunter2" not in str(error.value) and not site.log
+
+
+def test_a_rebuild_keeps_the_older_copy_of_a_refused_page(sites, crawled):
+    solr = Solr(sites())
+    assert crawled.index(to=solr.address, full=True).refused and solr.queries == []
+
+
+@pytest.mark.parametrize("ending", ["-${SECRET}", "?password=a@hunter2"])
+def test_no_secret_in_an_address_is_shown(sites, crawled, monkeypatch, ending):
+    monkeypatch.setenv("SECRET", "hunter2")
+    assert "hunter2" not in crawled.index(to=Elasticsearch(sites()).address + ending).destination

@@ -75,9 +75,9 @@ class Crawl(StageMethods, ReadingMethods, IndexMethods, FocusMethods, SteeringMe
         is_paced &= settings.generate.top_n == GenerateSettings().top_n
         plan = Plan(depth, max_pages, is_paced, sitemaps, dedup, prune, index or bool(to))
         if plan.index and settings.index.to:  # a slip should show before the crawl, not after
-            from nutchpy.indexing.addresses import server_address
+            from nutchpy.indexing.addresses import address_of
 
-            server_address(settings).open(settings).close()
+            address_of(self._store, settings).open(settings).close()
         unread = seed_chunks(seeds, expand)
 
         def run(round: Round | None) -> reports.CrawlReport:

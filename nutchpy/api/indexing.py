@@ -34,9 +34,10 @@ class IndexMethods(CrawlBase):
 
     def search(self, query: str, *, limit: int = 10, page: int = 1) -> reports.SearchReport:
         """Ask the embedded index. A query has words, "phrases", site:HOST and lang:CODE."""
+        from nutchpy.indexing.embedded import index_folder
         from nutchpy.stages.search import search
 
-        return search(self._store.local.location("index"), query, limit, page)
+        return search(index_folder(self._store), query, limit, page)
 
     def linkrank(self, *, damping: float = 0.85) -> reports.LinkRankReport:
         """PageRank over the LinkDB, written to the CrawlDB's `link_rank`."""

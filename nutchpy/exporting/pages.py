@@ -68,7 +68,7 @@ def versioned_rows(snapshot: Snapshot, sql: Sql) -> str:
                if(deleted, changed_version, greatest(
                    changed_version, relinked_version, {snapshot.state.relinked_version})) AS version
         FROM {snapshot.table(CRAWLDB).scan(sql)}
-        WHERE changed_version IS NOT NULL OR content_segment IS NOT NULL)"""
+        WHERE changed_version IS NOT NULL OR {EXPORTED})"""
     if not (forgotten := snapshot.table(FORGOTTEN)).rows:
         return known
     return f"""(

@@ -1,14 +1,19 @@
 """From an address, as `--to` takes it, to a destination."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from nutchpy import plugins
 from nutchpy.config.checks import with_secrets
 from nutchpy.config.settings import Settings
 from nutchpy.errors import UsageError
 from nutchpy.indexing.destination import Destination
+from nutchpy.storage.store import Store
+
+EMBEDDED = "embedded"
 
 _EXAMPLES = (
     "opensearch+http://host:9200/name, elasticsearch+http://host:9200/name, "
@@ -18,22 +23,35 @@ _EXAMPLES = (
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """`name` is without its login and options, and is all that is ever shown or stored."""
-
-    name: str
+    name: str  # with no login, options or secrets: all that is ever shown or stored
+    key: str  # the same for every spelling of its login
     kind: Callable[[str, Settings], Destination]
     written: str = field(repr=False)
 
+    @property
+    def is_embedded(self) -> bool:
+        return self.key == EMBEDDED
+
     def open(self, settings: Settings) -> Destination:
-        return self.kind(with_secrets(self.written, "index.to"), settings)
+        place = self.written if self.is_embedded else with_secrets(self.written, "index.to")
+        return self.kind(place, settings)
 
 
-def server_address(settings: Settings) -> Address:
-    written = (settings.index.to or "").strip()
-    scheme, found, rest = with_secrets(written, "index.to").partition("://")
-    scheme = scheme.lower()
-    kind = plugins.locate("destinations", scheme.partition("+")[0], settings.plugins.destinations)
-    if not (found and kind):
+def address_of(store: Store, settings: Settings, ranked_pages: int = 0) -> Address:
+    written = (settings.index.to or EMBEDDED).strip()
+    if written.lower() == EMBEDDED:
+        from nutchpy.indexing.embedded import Embedded, index_folder
+
+        folder = index_folder(store)
+        return Address(folder, EMBEDDED, partial(Embedded, ranked_pages=ranked_pages), folder)
+    whole = with_secrets(written, "index.to")
+    scheme = whole.partition("://")[0].partition("+")[0].lower()
+    kind = plugins.locate("destinations", scheme, settings.plugins.destinations)
+    if not ("://" in whole and kind):
         raise UsageError(f"--to is not a destination's address. Write {_EXAMPLES}.")
-    place = re.split("[?#]", rest.rpartition("@")[2])[0].rstrip("/")
-    return Address(f"{scheme}://{place}", plugins.load("destinations", kind), written)
+    key = hashlib.sha256(_place(whole).encode()).hexdigest()[:16]
+    return Address(_place(written), key, plugins.load("destinations", kind), written)
+
+
+def _place(address: str) -> str:
+    return re.sub("://.*@", "://", re.split("[?#]", address)[0]).rstrip("/")

@@ -72,7 +72,7 @@ class Delivery:
             yield batch
 
     def send(self, batch: list[Document]) -> Refusals:
-        """Pages, or deletions, which have only a `url`. Returns the refusals that last."""
+        """Pages or deletions. Returns the refusals that last."""
         try:
             return self._send_until_settled(batch)
         except BatchRefusedError as error:
@@ -103,9 +103,9 @@ class Delivery:
 
     def _send_once(self, batch: list[Document]) -> Refusals:
         try:
-            if "text" in batch[0]:
-                return self._destination.add(batch) or {}
-            return self._destination.delete([item["url"] for item in batch]) or {}
+            if is_deletion(batch[0]):
+                return self._destination.delete([item["url"] for item in batch]) or {}
+            return self._destination.add(batch) or {}
         except (NutchpyError, OSError, MemoryError):
             raise
         except Exception as error:  # halving the batch then finds the page that it fails on
@@ -114,7 +114,7 @@ class Delivery:
     def _fit(self, document: Document, limit: int | None = None) -> int:
         """Cut the text, and drop any other part that would crowd it out. Returns the size."""
         limit = limit or self._limit
-        if (size := _size(document)) <= limit or "text" not in document:
+        if (size := _size(document)) <= limit or is_deletion(document):
             return size
         self.cut.add(document["url"])
         for name in _EXPENDABLE:
@@ -123,6 +123,10 @@ class Delivery:
         while (size := _size(document)) > limit and (text := document["text"]):
             document["text"] = text[: int(len(text) * limit / size * 0.98)]
         return size
+
+
+def is_deletion(item: Document) -> bool:
+    return item.keys() == {"url"}
 
 
 def _size(value: object) -> int:

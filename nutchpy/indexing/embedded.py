@@ -15,6 +15,7 @@ import tantivy
 from nutchpy.config.settings import MB, Settings
 from nutchpy.errors import StorageError, UsageError
 from nutchpy.indexing.destination import DestinationError, Document, Refusals
+from nutchpy.storage.store import Store
 from nutchpy.words import ACCENTED, PLAIN, searchable
 
 # Marks the folder as ours to empty. Another layout gets another name, and is then rebuilt.
@@ -35,9 +36,15 @@ def _schema() -> tantivy.Schema:
 SCHEMA = _schema()
 
 
+def index_folder(store: Store) -> str:
+    return store.local.location("index")
+
+
 def open_index(folder: str) -> tantivy.Index:
     if not is_index(folder):
-        raise UsageError(f"there is no search index in {folder}. Build it with: nutchpy index")
+        raise UsageError(
+            f"there is no search index in {folder}. Build it with: nutchpy index --to embedded"
+        )
     with explained_damage(folder):
         index = tantivy.Index.open(folder)
         index.config_reader("manual")

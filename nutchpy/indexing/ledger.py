@@ -4,7 +4,6 @@ It has every change up to the version `synced`, but for the `owed` URLs, and bes
 receipts in `sent/`. A run that ends folds its receipts into `synced`; a killed one leaves them.
 """
 
-import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -34,11 +33,7 @@ class Standing(msgspec.Struct):
 @dataclass(frozen=True, slots=True)
 class Ledger:
     store: Store
-    destination: str
-
-    @property
-    def key(self) -> str:
-        return hashlib.sha256(self.destination.encode()).hexdigest()[:16]
+    key: str
 
     def path(self, *parts: str) -> str:
         return "/".join((LEDGERS, self.key, *parts))

@@ -14,7 +14,7 @@ from nutchpy.config.settings import Settings
 from nutchpy.exporting.formats import python_rows
 from nutchpy.exporting.pages import PAGES, read_pages
 from nutchpy.indexing.addresses import Address
-from nutchpy.indexing.delivery import Delivery
+from nutchpy.indexing.delivery import Delivery, is_deletion
 from nutchpy.indexing.destination import Document, Refusals
 from nutchpy.indexing.ledger import Ledger
 from nutchpy.processes import TaskLink, TaskStoppedError
@@ -60,7 +60,7 @@ class IndexTask:
                     refusals = delivery.send(batch)
                     refused |= refusals
                     unsaved += [item["url"] for item in batch if item["url"] not in refusals]
-                    counts["indexed" if "text" in batch[0] else "deleted"] += len(batch) - len(
+                    counts["deleted" if is_deletion(batch[0]) else "indexed"] += len(batch) - len(
                         refusals
                     )
                     link.advance(Step(len(batch), len(refusals)))

@@ -47,7 +47,10 @@ DIRECT: dict[str, tuple[str, Callable[[str], object]]] = {
     "scoring.depth.max": ("scope.max_hops", lambda text: int(text) - 1),
     "parser.timeout": ("parse.timeout", lambda text: 3600 if int(text) < 0 else int(text)),
     "tika.extractor": ("parse.main_text", {"none": False, "boilerpipe": True}.__getitem__),
-    "solr.server.url": ("index.to", lambda text: "solr+" + re.sub("//.*@", "//", text)),
+    "solr.server.url": (
+        "index.to",
+        lambda text: "solr+" + re.sub("(//[^:/]*):.*@", r"\1:${NUTCH_SOLR_PASSWORD}@", text),
+    ),
 }
 # What nutchpy does in any case, and so carries with no setting.
 ALWAYS = {
@@ -102,8 +105,8 @@ def translate(properties: Mapping[str, str]) -> tuple[dict[str, object], list[st
         carry("fetcher.server.min.delay", "fetch.delay", lambda: float(least))
     if proxy := _proxy(left):
         carry("http.proxy.host", "fetch.proxy", lambda: [proxy])
-        if _PROXY_PASSWORD in proxy:
-            notes.append(f"http.proxy.password is read from the variable {_PROXY_PASSWORD[2:-1]}.")
+    variables = re.findall(r"\$\{(NUTCH_\w+)\}", str(settings))
+    notes += [f"A password is not carried: set the variable {name}." for name in variables]
     unknown = [name for name, value in left.items() if ALWAYS.get(name) != value.lower()]
     return settings, notes + [f"{name} is not carried: it has no counterpart." for name in unknown]
 

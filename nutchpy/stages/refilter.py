@@ -17,13 +17,14 @@ from nutchpy.runner import Runner
 from nutchpy.storage.crawldb import EXPORTED, unfetched_columns
 from nutchpy.storage.forgetting import remove_urls
 from nutchpy.storage.hostdb import load_scope, seed_hosts
+from nutchpy.storage.merges import set_columns
 from nutchpy.storage.parquet import parquet_writer, read_parquet, write_parquet
 from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.segment import Manifest
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.state import SegmentState
 from nutchpy.storage.store import unique_name
-from nutchpy.storage.tables import CRAWLDB, HOSTDB, Table
+from nutchpy.storage.tables import CRAWLDB, FORGOTTEN, HOSTDB, Table
 from nutchpy.storage.versions import SCRATCH, Writer
 from nutchpy.urls.hosts import host_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError
@@ -129,6 +130,10 @@ def _carry_content_over(writer: Writer, sql: Sql) -> None:
     )
     if not count:
         return
+    traces = sql.stream(f"""
+        SELECT f.url, least(forgotten_at, fetched_at) AS forgotten_at FROM carried
+        JOIN {writer.table(FORGOTTEN).scan(sql)} f ON f.url = new_url ORDER BY 1""")
+    rewrite(writer, FORGOTTEN, traces, set_columns)  # a URL may be coming back
     segment, name = writer.new_segment(), f"{unique_name()}.parquet"
     parts = {part: schemas.SEGMENT_PARTS[part] for part in _FETCHED_PARTS}
     with ExitStack() as stack:

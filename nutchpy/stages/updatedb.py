@@ -6,7 +6,7 @@ from nutchpy import schedule
 from nutchpy.reports import UpdateReport, add_counts
 from nutchpy.scoring import offers_sql
 from nutchpy.storage.copies import settle_copies
-from nutchpy.storage.crawldb import SETTLING, unfetched_columns
+from nutchpy.storage.crawldb import FIT_FOR_INDEX, SETTLING, unfetched_columns
 from nutchpy.storage.delegation import delegated
 from nutchpy.storage.forgetting import remembered
 from nutchpy.storage.rewrite import rewrite
@@ -166,5 +166,5 @@ def _with_results(writer: Writer, segment: Segment) -> str:
 
 
 def _exported_form(row: str) -> str:
-    is_indexable = f"{row}.parsed AND NOT {row}.noindex AND {row}.off_topic IS NOT TRUE"
+    is_indexable = FIT_FOR_INDEX.format(f"{row}.")
     return f"if({is_indexable}, ({row}.signature, {row}.details_digest), NULL)"

@@ -10,7 +10,8 @@ STATUSES = (
 # Results that decide whether a URL has content. A 304 or a failure leaves that as it was.
 SETTLING = "('fetched', 'redir_temp', 'redir_perm', 'gone', 'robots_denied')"
 
-INDEXABLE = "(content_segment IS NOT NULL AND parsed AND NOT noindex AND off_topic IS NOT TRUE)"
+FIT_FOR_INDEX = "{0}parsed AND NOT {0}noindex AND {0}off_topic IS NOT TRUE"  # given a row's prefix
+INDEXABLE = f"(content_segment IS NOT NULL AND {FIT_FOR_INDEX.format('')})"
 EXPORTED = f"({INDEXABLE} AND copy_of IS NULL AND duplicate_of IS NULL)"
 
 HAS_FILE = """(content_segment IS NOT NULL AND NOT noindex AND off_topic IS NOT TRUE

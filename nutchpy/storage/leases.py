@@ -94,14 +94,12 @@ def leased(store: S3Store, name: str, seconds: float) -> Iterator[bool]:
     """Gives whether it was taken from a holder that had fallen silent."""
     lease = _Lease(store, name, seconds)
     was_taken_over = lease.acquire()
-    if name == "writer":
-        LOCK_CHECKS[store.root] = lease.require
+    LOCK_CHECKS.setdefault(store.root, []).append(lease.require)
     try:
         with _repeating(lease.renew, seconds / 4):
             yield was_taken_over
     finally:
-        if LOCK_CHECKS.get(store.root) == lease.require:
-            del LOCK_CHECKS[store.root]
+        LOCK_CHECKS[store.root].remove(lease.require)
         with suppress(NutchpyError):
             lease.renew(gives_up=True)
 

@@ -19,8 +19,8 @@ from nutchpy.storage.store import Store
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# By root, for each crawl that this process is writing to: raises once it no longer may.
-LOCK_CHECKS: dict[str, Callable[[], None]] = {}
+# By root, for each lease that this process has: raises once it is lost.
+LOCK_CHECKS: dict[str, list[Callable[[], None]]] = {}
 
 _FIRST_CONTACT = 2.0
 
@@ -109,7 +109,7 @@ class S3Store(Store):
         request("delete_object", **self._at(path))
 
     def require_lock(self) -> None:
-        if check := LOCK_CHECKS.get(self.root):
+        for check in list(LOCK_CHECKS.get(self.root, [])):
             check()
 
     def _at(self, path: str, name: str = "Key") -> dict[str, Any]:

@@ -99,4 +99,4 @@ class Store(ABC):
         """A file, or a folder with all in it. It need not exist."""
 
     def require_lock(self) -> None:  # noqa: B027
-        """Raise if this process was the crawl's writer and has been replaced."""
+        """Raise if this process had a lock on the crawl, and has lost it."""

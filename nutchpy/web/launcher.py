@@ -37,7 +37,16 @@ class Launcher:
     def start(self, url: str | None, options: dict[str, object]) -> None:
         """`url` is normalised, so it cannot be taken for a file or an option."""
         given = [f"--{name}={value}" for name, value in options.items() if value]
-        command = [sys.executable, "-P", "-m", "nutchpy", "crawl", "--index", *given, *self._shared]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "nutchpy",
+            "crawl",
+            "--to=embedded",
+            *given,
+            *self._shared,
+        ]
         with self._starting:
             if self.is_running:
                 raise CrawlBusyError("a crawl is running already. Stop it first.")
