@@ -9,6 +9,7 @@ from nutchpy.urls.scope import scope_digest
 FAILURES_UNTIL_GONE = 3
 FAILING_SPAN_UNTIL_GONE = 30 * DAY
 
+_IS_ON_SCHEDULE = "status NOT IN ('unfetched', 'failed')"
 _AFTER_A_CHANGE, _AFTER_NO_CHANGE = 0.8, 1.4
 _HEAD_START = 0.3  # of the time for which a page has stood still
 
@@ -25,9 +26,7 @@ def is_due(settings: Settings, now: float, round: Round | None = None) -> str:
     due = f"{_is_due_by(settings.schedule, now)} OR excluded_by <> '{scope_digest(settings)}'"
     if round:  # or a page that is due a moment after a round would wait a whole period longer
         soon = _is_due_by(settings.schedule, round.began + round.period / 2)
-        due += (
-            f" OR ({soon} AND content_segment IS NOT NULL AND fetched_at < moment({round.began}))"
-        )
+        due += f" OR ({soon} AND {_IS_ON_SCHEDULE} AND fetched_at < moment({round.began}))"
     if settings.focus.enabled:
         due = f"({due}) AND NOT {is_too_far_off_topic(settings)}"
     max_hops = settings.scope.max_hops
@@ -43,7 +42,7 @@ def _is_due_by(schedule: ScheduleSettings, moment: float) -> str:
     longest = schedule.interval if schedule.mode == "fixed" else schedule.max_interval
     return f"""(
         next_fetch <= moment({moment})
-        OR (status NOT IN ('unfetched', 'failed') AND interval_from IS NULL
+        OR ({_IS_ON_SCHEDULE} AND interval_from IS NULL
             AND fetch_interval > {longest}
             AND later(next_fetch, {longest} - fetch_interval) <= moment({moment})))"""
 

@@ -19,16 +19,18 @@ _NARROW_KANA = re.compile("[\uff66-\uff9f]+")
 _HARMLESS_BYTES = bytes([*range(0xCC), *range(0xD0, 0xD8), 0xE2])
 
 
-def _analyzer(*filters: Filter) -> TextAnalyzer:
-    builder = TextAnalyzerBuilder(Tokenizer.simple())
+def _analyzer(tokenizer: Tokenizer, *filters: Filter) -> TextAnalyzer:
+    builder = TextAnalyzerBuilder(tokenizer)
     for item in filters:
         builder = builder.filter(item)
     return builder.build()
 
 
 # Runs of letters and digits, in lower case: with their accents, and without.
-ACCENTED = _analyzer(Filter.lowercase())
-PLAIN = _analyzer(Filter.lowercase(), Filter.ascii_fold())
+ACCENTED = _analyzer(Tokenizer.simple(), Filter.lowercase())
+PLAIN = _analyzer(Tokenizer.simple(), Filter.ascii_fold(), Filter.lowercase())
+# Slower, but it does not part a word at a combining mark, as Indic scripts have.
+MARKED = _analyzer(Tokenizer.regex(r"\w+"), Filter.lowercase())
 
 
 def is_western(text: str) -> bool:

@@ -141,6 +141,12 @@ def test_sql(site, crawled, cli):
     assert "redir_perm" in cli("sql", "PIVOT (SELECT status FROM crawldb) ON status").stdout
     exported = crawled.sql("SELECT url FROM pages").read_all()["url"].to_pylist()
     assert sorted(exported) == sorted(crawled.pages().read_all()["url"].to_pylist())
+    odd = "SELECT INTERVAL 30 DAY AS a, 'nan'::DOUBLE AS b FROM crawldb ORDER BY url DESC LIMIT 1"
+    assert cli("sql", odd).stdout.split() == ["a", "b", "30", "days", "nan"]
+    assert "Cast it" in cli("sql", "SELECT 'infinity'::TIMESTAMP", status=2).stderr
+    assert "csv" in cli("sql", "SELECT 1", "-o", "one.xlsx", status=2).stderr
+    assert "next_fetch" in cli("sql", "DESCRIBE crawldb").stdout
+    assert cli("sql", "EXPLAIN FROM crawldb").stdout and cli("sql", "SHOW TABLES").stdout
     assert "statsu" in cli("sql", "SELECT statsu FROM crawldb", status=2).stderr
 
 

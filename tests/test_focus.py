@@ -82,6 +82,8 @@ def test_no_topic_is_a_clear_error_before_any_request(site, cli):
     [
         ("Sinh viên học ở trường đại học.", "sinh viên", "Đội bóng đá thắng trận chung kết."),
         ("我们在数据库里保存记录。", "数据库", "今天的天气非常好。"),
+        ("यह हिन्दी है", "हिन्दी", "कुछ और"),
+        ("İstanbul güzel", "istanbul", "başka yer"),
         ("Les chênes âgés", "chênes", "Une voiture rapide"),
     ],
 )

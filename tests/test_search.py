@@ -67,7 +67,7 @@ def test_a_new_anchor_text_reaches_the_index(site, crawl):
 @pytest.fixture
 def library(site, crawl):
     shelves = {
-        "/title": page("Oak trees", "They live long."),
+        "/title": page("Oak trees", "They live long in İstanbul."),
         "/text": page("Forests", "Birch, beech and some oak; trees of all kinds. Try ls -l."),
         "/docs/vi": page("Quản trị", unicodedata.normalize("NFD", "Cài đặt hệ điều hành"), "vi"),
         "/docs/zh": page("手册", "如何使用APT安装软件包和数据库。", "zh-CN"),
@@ -83,6 +83,7 @@ def library(site, crawl):
 def test_queries(site, library):
     expected = {
         "oak trees": ["/title", "/text"],
+        "istanbul": ["/title"],
         "OAK birch": ["/text"],
         '"birch beech"': ["/text"],
         "“beech birch”": [],

@@ -102,3 +102,11 @@ def test_injecting_again_resets_nothing_and_metadata_is_inherited(site, crawl, t
     before["/a"]["depth"] = 0
     assert (report.added, report.known, rows(crawl, site)) == (0, 2, before)
     assert column(crawl, "metadata", site) == {"/": {"team": "docs"}, "/a": {"team": "docs"}}
+
+
+@pytest.mark.parametrize("header", ["url,nutch.score", "URL\tcontact.name", "link;nutch.score"])
+def test_a_dotted_heading_is_no_seed(crawl, tmp_path, header):
+    mark = next(mark for mark in ",;\t" if mark in header)
+    (tmp_path / "t.csv").write_text(f"{header}\nhttp://a.test/{mark}2\n")
+    assert crawl.inject(tmp_path / "t.csv").dropped == {}
+    assert crawl.readdb()["url"].to_pylist() == ["http://a.test/"]

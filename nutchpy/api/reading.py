@@ -22,7 +22,7 @@ class ReadingMethods(CrawlBase):
         out = os.fspath(output) if isinstance(output, str | os.PathLike) else output
         format = format or format_of(out if isinstance(out, str) else None, FORMATS[:-1], "jsonl")
         if format not in FORMATS:
-            raise UsageError(f"there is no format {format!r}. Choose one of {FORMATS}.")
+            raise UsageError(f"there is no format {format!r}. Choose from: {', '.join(FORMATS)}.")
         if format == "files":
             if not isinstance(out, str):
                 raise UsageError("--format files writes a folder. Name it with -o FOLDER.")

@@ -56,11 +56,12 @@ class SteeringMethods(CrawlBase):
     def audit(self, output: PathLike | None = None, *, limit: int = 100) -> reports.AuditReport:
         """With up to `limit` cases of each finding. `output` names an HTML file to write."""
         from nutchpy.auditing.page import as_html
-        from nutchpy.exporting.formats import output_file
+        from nutchpy.exporting.formats import format_of, output_file
         from nutchpy.stages.audit import audit
 
         if limit < 1:
             raise UsageError("--limit must be at least 1.")
+        format_of(os.fspath(output or ""), ["html"], "html")
         self._progress.start("audit", None)
         with self._reading() as snapshot:
             report = audit(snapshot, limit)

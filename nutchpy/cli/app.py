@@ -9,7 +9,7 @@ from typer.core import TyperGroup
 from nutchpy.cli import demo, explaining, focus, indexing, nutch, pipeline, reading, upkeep
 from nutchpy.cli.command import add_commands
 from nutchpy.cli.terminal import printable
-from nutchpy.errors import FAILED, NutchpyError
+from nutchpy.errors import FAILED, NutchpyError, UsageError
 from nutchpy.version import VERSION
 
 SECTIONS = {
@@ -70,6 +70,8 @@ def run(arguments: list[str]) -> int:
     """The exit status. Typer's own main loop would give 1 to a closed pipe or an end of input."""
     command = typer.main.get_command(app)
     try:
+        if arguments and arguments[0].startswith(("--dir", "-D", "--json", "--quiet")):
+            raise UsageError("options go after the command, as in: nutchpy readdb --dir my-crawl")
         with command.make_context("nutchpy", arguments) as context:
             command.invoke(context)
     except typer.Exit as request:

@@ -45,7 +45,7 @@ class Call:
         settings = (defaults or {}) | self.settings
         return Crawl(self.directory or ".", settings, progress=self.progress)
 
-    def show(self, report: "Report", *, beside_data: bool = False) -> None:
+    def show(self, report: "Report", *, beside_data: bool = False, is_answer: bool = False) -> None:
         """A summary goes to standard output, unless that carries the command's data."""
         from nutchpy.cli.summary import as_json, as_lines, notes_of
 
@@ -53,7 +53,7 @@ class Call:
         out = sys.stderr if beside_data else sys.stdout
         if self.as_json:
             print(as_json(report), file=out)
-        elif not self.quiet:
+        elif is_answer or not self.quiet:
             print(as_lines(report), file=out, flush=True)
         for note in notes_of(report):
             self.progress.note(note)

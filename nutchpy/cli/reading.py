@@ -46,7 +46,7 @@ def readdb(
     """
     crawl = call.open()
     if not (url or dump or status or regex or format or output):
-        call.show(crawl.stats())
+        call.show(crawl.stats(), is_answer=True)
     elif url and not (format or output):
         show_record(call, url, [crawl.scan("crawldb", url=url)], "the CrawlDB")
     else:
@@ -80,7 +80,7 @@ def readlinkdb(
     if graph:
         show_rows(crawl.graph(graph), format, output, default="edges")
     elif not (url or dump or regex or format or output):
-        call.show(crawl.link_stats())
+        call.show(crawl.link_stats(), is_answer=True)
     elif url and call.as_json and not (format or output):
         show_as_object("inlinks", crawl.scan("linkdb", url=url))
     else:
@@ -138,7 +138,7 @@ def readhostdb(
     """
     crawl = call.open()
     if not (host or dump or format or output):
-        call.show(crawl.host_stats())
+        call.show(crawl.host_stats(), is_answer=True)
     elif host and not (format or output):
         show_record(call, host, [crawl.hosts(host)], "the HostDB")
     else:
@@ -173,7 +173,7 @@ def changes(
 def export(
     call: Call,
     format: Annotated[
-        Literal["jsonl", "csv", "parquet", "warc", "files"] | None,
+        Literal["jsonl", "json", "csv", "parquet", "warc", "files"] | None,
         typer.Option(help="By default as the file's name asks, or jsonl. files fills a folder."),
     ] = None,
     output: Output = None,

@@ -1,5 +1,6 @@
 """Printing rows: a table for people, JSON Lines or CSV for programs."""
 
+import math
 from contextlib import nullcontext
 from typing import Any
 
@@ -60,7 +61,8 @@ def print_record(record: dict[str, Any], as_json: bool, width: int | None = _VAL
 def _cell(value: object, width: int | None, column: str) -> str:
     if value is None:
         return ""
-    text = f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e5 else as_text(value)
+    is_short = isinstance(value, float) and not 1e5 <= abs(value) < math.inf
+    text = f"{value:.6g}" if is_short else as_text(value)
     if width and len(text) > width and column not in ("url", "source"):
         text = text[: width - 1] + "…"
     return printable(" ".join(text.split()))

@@ -112,7 +112,9 @@ def _convert(key: str, value: object) -> object:
     except (ValueError, msgspec.ValidationError) as error:
         shown = "" if key in _SECRET_KEYS else f" = {value!r}"
         if isinstance(kind, inspect.LiteralType):
-            raise SettingsError(f"{key}{shown}: choose one of {kind.values}.") from None
+            raise SettingsError(
+                f"{key}{shown}: choose one of {', '.join(map(str, kind.values))}."
+            ) from None
         raise SettingsError(f"{key}{shown}: {error}.") from None
 
 

@@ -25,6 +25,7 @@ JSON = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
 _ROWS_AT_ONCE = 1024
 _ROW_GROUP_BYTES = 64 * 1024**2
 _GZIP_LEVEL = 4
+_KNOWN_EXTENSIONS = "csv html json jsonl ods parquet pdf tsv warc xls xlsx xml".split()
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
@@ -33,7 +34,10 @@ def python_rows(rows: pa.RecordBatchReader) -> Iterator[list[dict[str, Any]]]:
     for batch in rows:
         for start in range(0, len(batch), _ROWS_AT_ONCE):
             # Arrow's own `maps_as_pydicts` would make every column several times slower.
-            some = batch.slice(start, _ROWS_AT_ONCE).to_pylist()
+            try:
+                some = batch.slice(start, _ROWS_AT_ONCE).to_pylist()
+            except OverflowError as error:
+                raise UsageError(f"a value cannot be shown ({error}). Cast it to TEXT.") from None
             for name, row in product(maps, some):
                 row[name] = None if row[name] is None else dict(row[name])
             yield some
@@ -41,12 +45,7 @@ def python_rows(rows: pa.RecordBatchReader) -> Iterator[list[dict[str, Any]]]:
 
 def write_jsonl(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
     count = 0
-    nested = [field.name for field in rows.schema if field.metadata == schemas.IS_JSON]
-    for some in python_rows(rows):
-        for name, row in product(nested, some):
-            texts = row[name]
-            is_list = isinstance(texts, list)
-            row[name] = list(map(msgspec.Raw, texts)) if is_list else msgspec.Raw(texts or "{}")
+    for some in _json_rows(rows):
         out.write(JSON.encode_lines(some))
         count += len(some)
     return count
@@ -56,11 +55,21 @@ def write_json(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
     """One array."""
     count = 0
     out.write(b"[")
-    for some in python_rows(rows):
+    for some in _json_rows(rows):
         out.write(b"," * bool(count) + JSON.encode(some)[1:-1])
         count += len(some)
     out.write(b"]\n")
     return count
+
+
+def _json_rows(rows: pa.RecordBatchReader) -> Iterator[list[dict[str, Any]]]:
+    nested = [field.name for field in rows.schema if field.metadata == schemas.IS_JSON]
+    for some in python_rows(rows):
+        for name, row in product(nested, some):
+            texts = row[name]
+            is_list = isinstance(texts, list)
+            row[name] = list(map(msgspec.Raw, texts)) if is_list else msgspec.Raw(texts or "{}")
+        yield some
 
 
 def write_csv(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
@@ -113,6 +122,8 @@ WRITERS: dict[str, Callable[[pa.RecordBatchReader, IO[bytes]], int]] = {
 def format_of(path: str | None, choices: Collection[str], default: str) -> str:
     """What a file's name asks for."""
     extension = (path or "").lower().removesuffix(".gz").rpartition(".")[2]
+    if extension in _KNOWN_EXTENSIONS and extension not in choices:
+        raise UsageError(f"cannot write {path}. End its name with one of: {', '.join(choices)}.")
     return extension if extension in choices else default
 
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from itertools import pairwise
 
-from nutchpy.words import ACCENTED, UNSPACED_RUN, composed, is_western
+from nutchpy.words import ACCENTED, MARKED, UNSPACED_RUN, composed, is_western
 
 _ONLY_VIETNAMESE = re.compile("[ơưƠƯ\u1ea0-\u1ef9]")
 _ALSO_VIETNAMESE = re.compile("[À-ỹ]")
@@ -16,13 +16,14 @@ _HANGUL = re.compile("[\uac00-\ud7af]+")
 def split_words(text: str, language: str | None = None) -> list[str]:
     """In lower case, in no set order. The syllables of a Vietnamese word are joined by spaces."""
     is_vietnamese = (language or "").lower().partition("-")[0] == "vi"
+    text = text.replace("İ", "I")  # whose lower case would keep a dot of its own
     if is_western(text) and not is_vietnamese:
         return ACCENTED.analyze(text)
     text = composed(text)
     words = [word for run in UNSPACED_RUN.findall(text) for word in _unspaced(run)]
     text = UNSPACED_RUN.sub(",", text) if words else text
     if not (is_vietnamese or _ONLY_VIETNAMESE.search(text)):
-        return words + ACCENTED.analyze(text)
+        return words + MARKED.analyze(text)
     for clause in _CLAUSE.findall(text):
         words += _vietnamese(clause) if _ALSO_VIETNAMESE.search(clause) else clause.lower().split()
     return words

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from nutchpy.errors import UsageError
 from nutchpy.seeds.lines import is_ignored, looks_like_address
+from nutchpy.urls.hosts import has_public_suffix
 
 _DELIMITERS = "\t,;|"
 _URL_HEADINGS = [  # in order of preference
@@ -57,13 +58,25 @@ def find_sheet(name: str, head: list[str]) -> Sheet | None:
         if is_ignored(line):
             continue
         delimiter = max(_DELIMITERS, key=lambda mark: len(_cells(line, mark)))
-        if not any(map(looks_like_address, _cells(line, delimiter))):
+        if _is_above_the_rows(_cells(line, delimiter)):
             above.append((number, line))
         elif sheet := _under_header(name, above, line):
             return sheet
         else:
             return _without_header(number, line, delimiter, is_named_csv)
     return None
+
+
+def _is_above_the_rows(cells: list[str]) -> bool:
+    """A heading such as `nutch.score` looks like a host, but not beside one such as `url`."""
+    addresses = [cell for cell in cells if looks_like_address(cell)]
+    others = [cell for cell in cells if cell not in addresses]
+    may_be_hosts = any(has_public_suffix(cell.lower()) for cell in addresses)
+    headings = _URL_HEADINGS[:2] if may_be_hosts else _URL_HEADINGS
+    names_a_column = any(pattern.search(cell) for pattern in headings for cell in others)
+    return not addresses or (
+        names_a_column and not any(re.search("[/:]", cell) for cell in addresses)
+    )
 
 
 def _under_header(name: str, above: list[tuple[int, str]], row: str) -> Sheet | None:

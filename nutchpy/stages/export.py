@@ -14,7 +14,7 @@ from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.filters import file_types
 
-FORMATS = ("jsonl", "csv", "parquet", "warc", "files")
+FORMATS = ("jsonl", "json", "csv", "parquet", "warc", "files")
 
 
 def export(snapshot: Snapshot, out: str | IO[bytes], format: str) -> ExportReport:

@@ -19,6 +19,10 @@ from nutchpy.storage.sweep import mark_untidy
 from nutchpy.storage.tables import HOSTDB
 from nutchpy.storage.versions import Writer
 
+_UNFOCUSED = (
+    "This crawl was focused, and these pages were not judged, so all will be exported. To judge "
+    "them, set focus.enabled, then run `nutchpy parse --force` and `nutchpy updatedb`."
+)
 _SMALL_JOB = 8 * MB
 _PAGE_OVERHEAD = 2000  # a page costs about as much as this many more bytes would
 
@@ -45,6 +49,7 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
     state.manifest = segment.save_manifest(segment.with_files(files))
     state.stage, state.revision = "parsed", state.revision + 1
     writer.commit()
+    was_focused = bool(writer.state.focus_cycles) and not writer.settings.focus.enabled
     failed = add_counts(*(result.failed for result in results))
     return ParseReport(
         segments=[segment.name],
@@ -54,7 +59,8 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
         else None,
         links=sum(result.links for result in results),
         failed=failed,
-        notes=[line for result in results for line in result.complaints][:3],
+        notes=[line for result in results for line in result.complaints][:3]
+        + [_UNFOCUSED] * was_focused,
         dropped=add_counts(*(result.dropped for result in results)),
     )
 

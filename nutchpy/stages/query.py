@@ -28,7 +28,7 @@ def query(snapshot: Snapshot, text: str) -> Iterator[pa.RecordBatch]:
             # Each view of segments costs a look at them all.
             for name in [name for name in VIEWS if name in text.lower()] or VIEWS:
                 sql.run(f"CREATE TEMP VIEW {name} AS {_view(snapshot, sql, name)}")
-            rows = sql.stream(text)
+            rows = sql.stream(text) if _EXPLAIN.match(text) else sql.plain_stream(text)
             names = _distinct(rows.schema.names)
             yield pa.RecordBatch.from_pylist([], rows.schema).rename_columns(names)
             yield from (batch.rename_columns(names) for batch in rows)

@@ -37,7 +37,9 @@ class Selection:
 
     def __post_init__(self) -> None:
         if self.table not in SCHEMAS:
-            raise UsageError(f"there is no table {self.table!r}. Choose one of {tuple(SCHEMAS)}.")
+            raise UsageError(
+                f"there is no table {self.table!r}. Choose from: {', '.join(SCHEMAS)}."
+            )
 
     @property
     def schema(self) -> pa.Schema:

@@ -29,7 +29,7 @@ END"""
 
 def check_status(status: str | None) -> None:
     if status not in (None, *STATUSES):
-        raise UsageError(f"there is no status {status!r}. Choose one of {STATUSES}.")
+        raise UsageError(f"there is no status {status!r}. Choose from: {', '.join(STATUSES)}.")
 
 
 def unfetched_columns(now: float) -> str:

@@ -1,6 +1,7 @@
 """DuckDB, held to the command's memory and kept off the network."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 BATCH_ROWS = 65_536
+_OWN_TYPES = re.compile(r"\b(INTERVAL|BIGNUM|BIT|UNION|VARIANT|TIME WITH TIME ZONE)\b")
 
 _MACROS = f"""
     CREATE MACRO host_of(url) AS {HOST_SQL};
@@ -81,6 +83,18 @@ class Sql:
     def kinds_of(self, query: str) -> list[str]:
         """The kind of each statement in it, such as SELECT."""
         return [statement.type.name for statement in self._connection.extract_statements(query)]
+
+    def plain_stream(self, query: str) -> pa.RecordBatchReader:
+        """As `stream`, with text in place of the types that only DuckDB can show."""
+        rows = self._connection.sql(query)
+        columns = [
+            f"#{number}{'::TEXT' * bool(_OWN_TYPES.search(str(kind)))}"
+            for number, kind in enumerate(rows.types, start=1)
+        ]
+        stream = rows.project(", ".join(columns)).to_arrow_reader(BATCH_ROWS)
+        schema = pa.schema(zip(rows.columns, stream.schema.types, strict=True))
+        renamed = (batch.rename_columns(schema.names) for batch in stream)
+        return pa.RecordBatchReader.from_batches(schema, renamed)
 
     def bind(self, name: str, table: pa.Table | pa.RecordBatchReader) -> None:
         self._connection.register(name, table)
