@@ -19,7 +19,7 @@ _CHANGES = """
     SELECT url, coalesce(f.host, r.host) AS host, f.gift,
            if(r.listed, r.score + coalesce(f.gift, 0), coalesce(f.start_score, r.score)) AS score,
            least(f.depth, if(r.listed OR f.depth IS NULL, r.depth, NULL)) AS depth, d.metadata,
-           nullif(d.parent, url) AS parent,
+           if(r.listed AND r.depth < f.depth, NULL, nullif(d.parent, url)) AS parent,
            r.* EXCLUDE (url, host, score, depth, listed, redirect_host)
     FROM offers f FULL JOIN results r USING (url)
     LEFT JOIN (SELECT donor, metadata, url AS parent FROM donors) d USING (donor)
@@ -81,10 +81,13 @@ def _merge(writer: Writer, segment: Segment) -> str:
         WITH offered AS MATERIALIZED (
             SELECT o.* REPLACE (o.score + coalesce(c.gift, 0) AS score,
                                 least(o.depth, c.depth) AS depth,
-                                if(c.depth < o.depth, c.parent, o.parent) AS parent),
+                                CASE WHEN c.depth < o.depth THEN c.parent
+                                     WHEN c.depth > o.depth OR o.depth = 0 AND o.parent IS NULL
+                                     THEN o.parent ELSE least(o.parent, c.parent) END AS parent),
                    c.status IS NOT NULL AS has_result
             FROM old o JOIN changes c USING (url)
             WHERE c.status IS NOT NULL OR c.gift > 0 OR c.depth < o.depth
+                  OR (c.depth = o.depth AND c.parent < o.parent)
             UNION ALL BY NAME
             SELECT url, host, score, depth, parent, metadata, {unfetched_columns(time.time())},
                    {writer.settings.schedule.interval}::DOUBLE AS fetch_interval,
