@@ -1,4 +1,4 @@
-"""Joining rows that are sorted by the same key, with no sorting or hashing of strings."""
+"""Joining rows that are sorted by the same key, with no sorting of strings."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,11 @@ from nutchpy.storage.tables import TableKind
 
 def rows_with_keys(rows: pa.Table, key: str, wanted: pa.ChunkedArray) -> pa.Table:
     return _take(rows, _locate(rows[key], wanted)[1])
+
+
+def sorted_as(rows: pa.Table, key: str, keys: pa.ChunkedArray) -> pa.Table:
+    """`keys` are sorted, and hold all of theirs. DuckDB would carry every column through a sort."""
+    return _take(rows, pc.sort_indices(pc.index_in(rows[key], keys)))
 
 
 def replace_rows(kind: TableKind, old: pa.Table, rows: pa.Table) -> pa.Table | None:

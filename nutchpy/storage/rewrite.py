@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from nutchpy.storage.delegation import spread
-from nutchpy.storage.merges import replace_rows, rows_with_keys
+from nutchpy.storage.merges import replace_rows, rows_with_keys, sorted_as
 from nutchpy.storage.parquet import read_parquet, write_parquet
 from nutchpy.storage.state import TableFile
 from nutchpy.storage.store import unique_name
@@ -116,8 +116,8 @@ def _upsert(writer: Writer, kind: TableKind, query: str) -> Merge:
         with engine.session() as sql:
             sql.bind("old", rows_with_keys(old, key, changes[key]))
             sql.bind("changes", changes)
-            rows = sql.table(f"FROM ({query}) ORDER BY {key}")
-        return replace_rows(kind, old, rows)
+            rows = sql.table(query)
+        return replace_rows(kind, old, sorted_as(rows, key, changes[key]))
 
     return merge
 
