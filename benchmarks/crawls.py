@@ -15,6 +15,8 @@ from nutchpy.config.settings import Settings
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError
 
 PEER = Path(__file__).with_name("scrapy_peer.py")
+# In two of SQLite's pages this link follows </html>, where browsers see it and lxml does not.
+AFTER_THE_END = "sqlite.org/docsrc/honeypot"
 DEPTH = 12  # more than any of the manuals needs
 
 LOOP = """
@@ -131,6 +133,7 @@ def found_by_scrapy(work: Path) -> tuple[set[str], set[tuple[str, str]]]:
                         links.add((source, comparable(normalize(target))))
                     except RejectedUrlError:
                         continue
+    links = {link for link in links if not link[1].endswith(AFTER_THE_END)}
     return pages, {link for link in links if link[0] != link[1]}
 
 
@@ -140,6 +143,7 @@ def found_by_nutchpy(folder: Path) -> tuple[set[str], set[tuple[str, str]]]:
         f"SELECT source, url FROM '{folder}/linkdb/current/*.parquet' WHERE tag = 'a'"
     )
     pairs = {(comparable(source), comparable(url)) for source, url in links.fetchall()}
+    pairs = {link for link in pairs if not link[1].endswith(AFTER_THE_END)}
     return {comparable(url) for (url,) in pages.fetchall()}, {
         link for link in pairs if link[0] != link[1]
     }

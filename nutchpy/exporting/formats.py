@@ -6,13 +6,13 @@ import io
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from decimal import Decimal
 from itertools import product
 from typing import IO, Any, cast
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 from nutchpy import schemas
@@ -26,7 +26,7 @@ _ROWS_AT_ONCE = 1024
 _ROW_GROUP_BYTES = 64 * 1024**2
 _GZIP_LEVEL = 4
 _KNOWN_EXTENSIONS = "csv html json jsonl ods parquet pdf tsv warc xls xlsx xml".split()
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
+_FORMULA = r"^ *[-=+@\t\r\n＝＋－＠]"
 
 
 def python_rows(rows: pa.RecordBatchReader) -> Iterator[list[dict[str, Any]]]:
@@ -73,22 +73,36 @@ def _json_rows(rows: pa.RecordBatchReader) -> Iterator[list[dict[str, Any]]]:
 
 
 def write_csv(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
-    def write(lines: list[list[object]]) -> None:
-        text = io.StringIO()
-        csv.writer(text).writerows(lines)
-        out.write(text.getvalue().encode())
-
-    write([rows.schema.names])
-    count = 0
-    for some in python_rows(rows):
-        write(
-            [
-                [_inert(as_text(value)) if _is_text(value) else value for value in row.values()]
-                for row in some
-            ]
-        )
-        count += len(some)
+    header, count = io.StringIO(), 0
+    csv.writer(header).writerow(rows.schema.names)
+    out.write(header.getvalue().encode())
+    options = pyarrow.csv.WriteOptions(include_header=False, eol="\r\n")
+    for batch in rows:
+        lines = pa.BufferOutputStream()
+        cells = [_cells(batch.select([index])) for index in range(batch.num_columns)]
+        pyarrow.csv.write_csv(pa.table(cells, names=rows.schema.names), lines, options)
+        out.write(lines.getvalue())
+        count += len(batch)
     return count
+
+
+def _cells(column: pa.RecordBatch) -> pa.Array:
+    """Numbers, or text that no spreadsheet would run as a formula."""
+    values = column[0]
+    if (
+        pa.types.is_integer(kind := values.type)
+        or pa.types.is_floating(kind)
+        or pa.types.is_decimal(kind)
+    ):
+        return values
+    if not pa.types.is_string(kind):
+        rows = python_rows(pa.Table.from_batches([column]).to_reader())
+        items = [item for some in rows for row in some for item in row.values()]
+        values = pa.array([None if item is None else as_text(item) for item in items], pa.string())
+    is_formula = pc.match_substring_regex(values, _FORMULA)
+    if not is_formula.true_count:
+        return values
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", values, ""), values)
 
 
 def write_parquet(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
@@ -140,15 +154,6 @@ def as_text(value: object) -> str:
         return value
     text = JSON.encode(value).decode()
     return text.strip('"') if not isinstance(value, list | dict) else text
-
-
-def _is_text(value: object) -> bool:
-    return not (value is None or type(value) in (int, float, Decimal))
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that looks like a formula."""
-    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
 
 
 @contextmanager

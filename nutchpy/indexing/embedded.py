@@ -100,11 +100,12 @@ class Embedded:
             empty_folder(self._folder)
             open(os.path.join(self._folder, _MARK), "w").close()
             tantivy.Index(SCHEMA, self._folder)
-        return open_index(self._folder).searcher().num_docs > 0
+        return self._had_documents
 
     def add(self, documents: list[Document]) -> Refusals:
         for page in documents:
-            self._writer.delete_documents_by_term("url", page["url"])
+            if self._had_documents:  # one run sends no URL twice
+                self._writer.delete_documents_by_term("url", page["url"])
             self._call("add_document", self._document(page))
         return {}
 
@@ -124,6 +125,10 @@ class Embedded:
         if "_writer" in vars(self):
             self._writer.wait_merging_threads()
             del self._writer
+
+    @cached_property
+    def _had_documents(self) -> bool:
+        return open_index(self._folder).searcher().num_docs > 0
 
     @cached_property
     def _writer(self) -> tantivy.IndexWriter:
