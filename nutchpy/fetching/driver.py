@@ -83,9 +83,7 @@ class Fetcher:
                 was_cut_short=self._was_cut_short,
                 cookies=self._cookies,
                 errand=errand,
-                sealed=[
-                    segment.path("crawl_fetch", name) for name in segment.written("crawl_fetch")
-                ],
+                sealed=segment.written_paths("crawl_fetch"),
             )
             outcomes = self._run_shift(task, waiting, waiting.total() - may_stay, meanwhile)
             traffic = sum((outcome.traffic for outcome in outcomes), traffic)

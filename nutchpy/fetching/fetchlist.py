@@ -29,8 +29,7 @@ def finished_rows(
     segment: SegmentFolder, columns: list[str] | None = None, part: str = "crawl_fetch"
 ) -> Iterator[pa.Table]:
     """What a fetch has sealed so far."""
-    paths = [segment.path(part, name) for name in segment.written(part)]
-    return read_row_groups(segment.store, paths, columns)
+    return read_row_groups(segment.store, segment.written_paths(part), columns)
 
 
 def tally(values: pa.ChunkedArray) -> dict[str, int]:

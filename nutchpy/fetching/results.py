@@ -109,7 +109,7 @@ class ResultLog:
 def recover(segment: SegmentFolder, link: TaskLink) -> None:
     """Seal what stopped tasks left. One that was cut off may have saved URLs that others have."""
     for journal in journals_in(segment.store, segment.work()):
-        if _sealed_name(journal) in segment.written("crawl_fetch"):
+        if sealed_name(journal) in segment.written("crawl_fetch"):
             remove_journal(segment.store, journal)
         else:
             chunks = [chunk for rows in finished_rows(segment, ["url"]) for chunk in rows[0].chunks]
@@ -119,7 +119,7 @@ def recover(segment: SegmentFolder, link: TaskLink) -> None:
 def seal(segment: SegmentFolder, journal: str, without: pa.Array | None = None) -> None:
     """The files take the journal's name, so sealing again after a kill adds no second copy."""
     store = segment.store
-    name = _sealed_name(journal)
+    name = sealed_name(journal)
     fetches = []
     with ExitStack() as stack:
         content = None
@@ -139,5 +139,5 @@ def seal(segment: SegmentFolder, journal: str, without: pa.Array | None = None) 
     remove_journal(store, journal)
 
 
-def _sealed_name(journal: str) -> str:
+def sealed_name(journal: str) -> str:
     return journal.rpartition("/")[2].replace(".journal", ".parquet")

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from nutchpy import schemas
 from nutchpy.indexing.destination import Refusals
-from nutchpy.storage.parquet import write_parquet
+from nutchpy.storage.parquet import parquet_paths, write_parquet
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.store import Store, unique_name
 
@@ -77,5 +77,4 @@ class Ledger:
         return path
 
     def _files(self, folder: str) -> list[str]:
-        names = self.store.names(self.path(folder))
-        return [self.path(folder, name) for name in names if name.endswith(".parquet")]
+        return parquet_paths(self.store, self.path(folder))

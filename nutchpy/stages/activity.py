@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchpy.fetching.fetchlist import tally
-from nutchpy.fetching.results import RESULTS
+from nutchpy.fetching.results import RESULTS, sealed_name
 from nutchpy.reports import Activity
 from nutchpy.scoring import rank_columns
 from nutchpy.storage.due import DueUrls
@@ -113,7 +113,7 @@ class Watcher:
             with suppress(OSError):  # sealed just now
                 rows, digest.offset = follow_journal(store.location(path), RESULTS, digest.offset)
                 digest.add(rows)
-            if path.rpartition("/")[2].replace(".journal", ".parquet") not in names:
+            if sealed_name(path) not in names:
                 yield path, digest
 
 

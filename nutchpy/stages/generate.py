@@ -31,8 +31,7 @@ def generate(
 ) -> GenerateReport:
     with writer.sql() as sql:
         due = DueUrls(writer, sql, time.time() + add_days * DAY, round)
-        choose = _choose_on_cluster if writer.cluster else _choose
-        left = choose(writer, sql, due, settings, writer.table(CRAWLDB).paths)
+        left = _choose_among_workers(writer, sql, due, settings, writer.table(CRAWLDB).paths)
         available = left.pop("available", 0)
         notes = due.postponement_notes() if "host_postponed" in left else []
         if not available:
@@ -89,10 +88,10 @@ def _choose(
     return counts
 
 
-def _choose_on_cluster(
+def _choose_among_workers(
     writer: Writer, sql: Sql, due: DueUrls, settings: GenerateSettings, paths: list[str]
 ) -> Counts:
-    """The best of each worker's best."""
+    """On a cluster, the best of each worker's best."""
     if len(paths) == 1 or not writer.cluster:
         return _choose(writer, sql, due, settings, paths)
     parts = min(writer.cluster.workers, len(paths))

@@ -74,7 +74,7 @@ class _Reading:
         folder, traffic = self._fetcher.run_errand(urls, errand, sitemap_settings(writer.settings))
         self.report += SitemapReport(requests=traffic.requests, answers=traffic.answers)
         self._account_for(folder, level, count)
-        paths = [folder.path("content", name) for name in folder.written("content")]
+        paths = folder.written_paths("content")
         tasks = [
             SitemapTask(writer.table(HOSTDB), writer.settings, path, not level) for path in paths
         ]

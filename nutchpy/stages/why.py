@@ -183,7 +183,7 @@ def _attempts(snapshot: Snapshot, url: str, row: Row | None) -> list[Attempt]:
     for segment in snapshot.segments():
         state = segment.state
         if not state.updated:
-            paths = [segment.path("crawl_fetch", name) for name in segment.written("crawl_fetch")]
+            paths = segment.written_paths("crawl_fetch")
         elif state.fetched_from <= max(first, last) + 1 and state.fetched_until >= first - 1:
             paths = segment.files("crawl_fetch")
         else:

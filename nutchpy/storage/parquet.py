@@ -69,6 +69,11 @@ def open_parquet(store: Store, path: str) -> Iterator[pq.ParquetFile]:
         yield pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
 
 
+def parquet_paths(store: Store, folder: str) -> list[str]:
+    """The finished files in a folder, and none that is still being written."""
+    return [f"{folder}/{name}" for name in store.names(folder) if name.endswith(".parquet")]
+
+
 def count_rows(store: Store, path: str) -> int:
     with open_parquet(store, path) as file:
         return int(file.metadata.num_rows)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from nutchpy import schemas
 from nutchpy.storage.crawldb import EXPORTED
 from nutchpy.storage.merges import set_columns
-from nutchpy.storage.parquet import read_parquet, write_parquet
+from nutchpy.storage.parquet import parquet_paths, read_parquet, write_parquet
 from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.store import Store, unique_name
@@ -29,8 +29,8 @@ def replace_links(writer: Writer, sql: Sql, links: str | None) -> None:
     rewrite(writer, LINKDB, rows, merge, also={linkdb.files[row[0]].name for row in holders})
     if writer.table(LINKDB).rows and not linkdb.rows:
         writer.state.relinked_version = writer.next_version
-    if names := [name for name in store.names(merge.folder) if name.endswith(".parquet")]:
-        _mark_relinked(writer, sql, sql.scan(f"{merge.folder}/{name}" for name in names))
+    if paths := parquet_paths(store, merge.folder):
+        _mark_relinked(writer, sql, sql.scan(paths))
 
 
 def _mark_relinked(writer: Writer, sql: Sql, urls: str) -> None:

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from nutchpy.errors import StageOrderError, StorageError
 from nutchpy.schemas import SEGMENT_PARTS
-from nutchpy.storage.parquet import count_rows, parquet_writer, write_parquet
+from nutchpy.storage.parquet import count_rows, parquet_paths, parquet_writer, write_parquet
 from nutchpy.storage.sql import Sql, literal
 from nutchpy.storage.state import SegmentState
 from nutchpy.storage.store import Store, unique_name
@@ -52,7 +52,10 @@ class SegmentFolder:
         return self.path(".work", *parts)
 
     def written(self, part: str) -> list[str]:
-        return [name for name in self.store.names(self.path(part)) if name.endswith(".parquet")]
+        return [path.rpartition("/")[2] for path in self.written_paths(part)]
+
+    def written_paths(self, part: str) -> list[str]:
+        return parquet_paths(self.store, self.path(part))
 
     def save_manifest(self, manifest: Manifest) -> str:
         for part, names in manifest.files.items():
