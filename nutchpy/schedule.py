@@ -24,8 +24,8 @@ class Round(NamedTuple):
 def is_due(settings: Settings, now: float, round: Round | None = None) -> str:
     """A shorter interval or another scope in today's settings counts for stored rows too."""
     due = f"{_is_due_by(settings.schedule, now)} OR excluded_by <> '{scope_digest(settings)}'"
-    if round:  # or a page that is due a moment after a round would wait a whole period longer
-        soon = _is_due_by(settings.schedule, round.began + round.period / 2)
+    if round:  # also what would fall due before the next one
+        soon = _is_due_by(settings.schedule, round.began + round.period)
         due += f" OR ({soon} AND {_IS_ON_SCHEDULE} AND fetched_at < moment({round.began}))"
     if settings.focus.enabled:
         due = f"({due}) AND NOT {is_too_far_off_topic(settings)}"

@@ -97,13 +97,24 @@ def test_every_recrawls_until_the_time_is_up(site, cli):
     assert len(cli.json("readseg")["segments"]) <= 2
 
 
+def test_every_round_takes_the_pages_that_the_last_one_reached_late(site, cli):
+    site.serve("/robots.txt", reply("", wait=1.2))
+    site.serve("/", html())
+
+    process = cli.start("crawl", site.url, "--every", 2, "-Dfetch.delay=0")
+    rounds = [process.stderr.readline() for _ in range(2)]
+    process.terminate()
+
+    assert process.wait() == 130 and all("1 URLs tried" in line for line in rounds)
+
+
 def test_every_outlives_an_outage_and_lets_others_write(site, cli):
     site.serve("/", html())
     process = cli.start("crawl", site.url, "--every", 2, "-Dfetch.delay=0", "-Dfetch.attempts=1")
     assert "1 URLs tried" in process.stderr.readline()
     site.close()
 
-    assert "got an answer" in process.stderr.readline()
+    assert any("got an answer" in process.stderr.readline() for _ in range(3))
     wait_until(lambda: cli("dedup", status=(0, 3)).returncode == 0)
     assert process.poll() is None
     process.terminate()
