@@ -100,8 +100,25 @@ SLOPPY = {
 }
 
 
-def test_sloppy_headers_that_browsers_accept(site, open_crawl):
-    crawl = open_crawl(fetch__attempts=2)  # this server drops connections without notice
+@pytest.mark.parametrize("lanes", [1, 4])
+def test_a_kept_connection_that_was_dropped_costs_no_attempt(site, open_crawl, lanes):
+    def once_a_connection(handler):
+        if getattr(handler, "has_answered", False):
+            handler.close_connection = True
+        else:
+            handler.has_answered = True
+            reply(html(), 404 if handler.path == "/robots.txt" else 200)(handler)
+
+    site.fallback = once_a_connection
+    crawl = open_crawl(fetch__delay=0.05, fetch__per_host=lanes)
+
+    reasons = crawl_all(site, crawl, {f"/{number}": once_a_connection for number in range(8)})
+
+    assert list(reasons.values()) == [None] * 8
+    assert len(site.log) > 9 and (lanes > 1 or site.shortest_gap() >= 0.05)
+
+
+def test_sloppy_headers_that_browsers_accept(site, crawl):
     answers = {path: raw(head + PAGE) for path, head in SLOPPY.items()}
     chunks = b"%x\r\n%s\r\n0\r\n\r\n" % (len(PAGE), PAGE)
     both = b"Content-Length: 3\r\nTransfer-Encoding: chunked\r\n\r\n"

@@ -11,7 +11,7 @@ from nutchpy.config.settings import Settings
 from nutchpy.fetching.body import BadEncodingError, Spool, decode_body
 from nutchpy.fetching.cookies import CookieJars
 from nutchpy.fetching.routes import Routes
-from nutchpy.fetching.transport import RequestFailedError, Transport
+from nutchpy.fetching.transport import RequestFailedError, StaleConnectionError, Transport
 from nutchpy.storage.store import Store
 from nutchpy.urls.hosts import origin_of
 
@@ -29,6 +29,7 @@ class Reply:
     body: bytes = b""
     truncated: bool = False
     failure: str | None = None
+    was_stale: bool = False  # the failure may be that of a kept connection only
 
     def header(self, name: str) -> str:
         """The first value; repeats are stored on lines of their own."""
@@ -64,7 +65,7 @@ class Client:
                     spool.read(), codings, limit, is_cut=spool.size > limit
                 )
         except RequestFailedError as error:
-            reply.failure = error.reason
+            reply.failure, reply.was_stale = error.reason, isinstance(error, StaleConnectionError)
         except TimeoutError:
             reply.failure = "timeout"
         except BadEncodingError:

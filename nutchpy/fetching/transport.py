@@ -31,6 +31,10 @@ class RequestFailedError(httpx.TransportError):
         self.reason = reason
 
 
+class StaleConnectionError(RequestFailedError):
+    """The server may just have closed a kept connection. Its origin gets new ones from now on."""
+
+
 class Transport(httpx.AsyncBaseTransport):
     def __init__(
         self, settings: FetchSettings, may_be_private: Callable[[str], bool], idle_limit: int
@@ -45,6 +49,7 @@ class Transport(httpx.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         origin = request.extensions["origin"]
         proxy = request.extensions.get("proxy")
+        may_be_kept = origin in self._pooled
         try:
             await self._refuse_private(host_of(f"{origin}/"), proxy)
             response = await self._session(proxy, self._may_pool(origin)).request(
@@ -56,8 +61,10 @@ class Transport(httpx.AsyncBaseTransport):
             )
         except Exception as error:
             reason = _reason_for(error, proxy)
-            if reason == "reset":  # perhaps a kept connection that it closed without saying so
+            if reason == "reset" and may_be_kept:
+                self._pooled.pop(origin, None)
                 self._drops_idle_connections.add(origin)
+                raise StaleConnectionError(reason) from error
             raise RequestFailedError(reason) from error
         return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
 

@@ -85,6 +85,8 @@ class PoliteWeb:
             self._hold.require()  # a process that was frozen must not blame the host for it
         finally:
             host.leave()
+        if reply.was_stale:
+            return await self.request(url, host, limit, headers)
         self.requests += reply.failure != "private_address"
         self.answers += reply.status is not None and reply.failure not in PROXY_FAILURES
         return reply
