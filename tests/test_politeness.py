@@ -97,7 +97,9 @@ def test_a_host_that_only_fails_is_postponed(site, crawl, tmp_path, answer):
     site.fallback = answer
     crawl.crawl(urls)
     statuses = list(column(crawl, "status").values())
-    assert (len(site.log), statuses.count("failed"), statuses.count("unfetched")) == (11, 10, 30)
+    asked = len(set(site.pages_requested))
+    assert (asked, statuses.count("failed"), statuses.count("unfetched")) == (10, 10, 30)
+    assert len(site.pages_requested) <= 11  # once more where the kept connection was dropped
     assert table(tmp_path, "hostdb")[0]["postponed_until"]
 
 
