@@ -1,7 +1,9 @@
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
+import nutchpy
 from benchmarks import (
     cluster,
     console,
@@ -45,6 +47,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {unknown.pop()}")
+    compileall.compile_dir(Path(nutchpy.__file__).parent, quiet=1)  # as pip has done for the peers
     with tempfile.TemporaryDirectory() as temporary:
         work = (arguments.work or Path(temporary)).resolve()
         work.mkdir(parents=True, exist_ok=True)

@@ -26,6 +26,7 @@ from nutchpy.storage.versions import Writer
 from nutchpy.urls.filters import file_types
 
 _LINKS_WORTH_WORKERS = 2000
+_LINKS_A_SEED = 50  # a guess, before any page is seen
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,8 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
     # Every commit carries this count, so a kill can neither add a cycle nor lose one.
     state.cycles_done = state.cycles_done or 0
     state.collected = sorted(file_types([*state.collected, *writer.settings.scope.collect]))
+    if seeds and plan.depth > 1:
+        _warm_up_for(runner, seeds.count * _LINKS_A_SEED)
     report = CrawlReport(inject=inject(writer, seeds)) if seeds else CrawlReport()
     if plan.sitemaps and not state.cycles_done:
         from nutchpy.stages.sitemap import sitemap
@@ -63,8 +66,8 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
             break
         report += _fetch_and_parse(fetcher, name, pages_left)
         state.cycles_done += 1
-        if report.parse.links >= _LINKS_WORTH_WORKERS and state.cycles_done < plan.depth:
-            runner.warm_up("nutchpy.fetching.queues", "nutchpy.parsing.task")
+        if state.cycles_done < plan.depth:
+            _warm_up_for(runner, report.parse.links)
         runner.progress.start("updatedb", None)
         report += CrawlReport(cycles=1, updatedb=updatedb(writer, writer.segment(name)))
         fetched = report.fetch
@@ -129,6 +132,11 @@ def catch_up(writer: Writer, runner: Runner, *, unfinished_too: bool = False) ->
     runner.rest()
     runner.progress.start("invertlinks", None)
     return report + CrawlReport(invertlinks=invertlinks(writer, writer.waiting_for("invertlinks")))
+
+
+def _warm_up_for(runner: Runner, links: int) -> None:
+    if links >= _LINKS_WORTH_WORKERS:
+        runner.warm_up("nutchpy.fetching.queues", "nutchpy.parsing.task")
 
 
 def _require_an_answer(traffic: FetchReport, notes: list[str]) -> None:

@@ -14,6 +14,8 @@ def tune_process() -> None:
     logging.disable()  # Dask and others log, with a traceback, what they also raise
     # Pages make many short-lived objects and hardly any cycles.
     gc.set_threshold(50_000, 20, 20)
+    # Arrow loads NumPy if it is installed, whose idle threads would spin at each start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux":
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # one heap to keep, not two
         # glibc would give each parsed tree's memory back to the kernel, and fault it in again

@@ -128,7 +128,9 @@ def seal(segment: SegmentFolder, journal: str, without: pa.Array | None = None) 
                 rows = rows.filter(pc.invert(is_among(rows["url"], without)))
             # Copied, since a view would keep the bodies beside it in memory.
             fetches.append(rows.select(schemas.CRAWL_FETCH.names).take(pa.arange(0, len(rows))))
-            pages = rows.select(schemas.CONTENT.names).filter(rows["body"].is_valid())
+            pages = rows.select(schemas.CONTENT.names)
+            if rows["body"].null_count:  # a filter copies even when it keeps every row
+                pages = pages.filter(rows["body"].is_valid())
             if len(pages):
                 content = content or stack.enter_context(
                     parquet_writer(store, segment.path("content", name), schemas.CONTENT)

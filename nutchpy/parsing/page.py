@@ -3,8 +3,9 @@
 import hashlib
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, starmap
 from typing import TYPE_CHECKING
 
 from nutchpy import plugins
@@ -23,6 +24,7 @@ from nutchpy.urls.scope import Scope
 if TYPE_CHECKING:
     from nutchpy.focus.judge import Judge
 
+_PAGES_A_STEP = 128
 _TO_SPACES = bytes.maketrans(b"\t\n\v\f\r\0", b"      ")
 _SPACES = re.compile(b"  +")
 
@@ -56,8 +58,14 @@ class PageParser:
         self.resolver = LinkResolver(Normalizer(settings), scope)
 
     def parse(self, page: Page) -> ParsedPage:
-        kind = media_type(page.content_type, page.body)
-        document, failure = self._read(page, kind)
+        return self._finish(page, *self._read(page))
+
+    def parse_all(self, pages: Iterator[Page]) -> Iterator[ParsedPage]:
+        """One step at a time for several pages, which keeps its code in the processor's cache."""
+        while read := [(page, *self._read(page)) for page in islice(pages, _PAGES_A_STEP)]:
+            yield from starmap(self._finish, read)
+
+    def _finish(self, page: Page, kind: str, document: Document, failure: str | None) -> ParsedPage:
         noindex, nofollow = robots_directives(
             self._settings.agent.name, document.robots, page.headers.get("x-robots-tag", "")
         )
@@ -115,15 +123,16 @@ class PageParser:
         anchors += [(page.canonical, document.title)] if page.canonical in queued else []
         page.leads = judge.links(url, page.relevance or 0, anchors, document.language)
 
-    def _read(self, page: Page, kind: str) -> tuple[Document, str | None]:
+    def _read(self, page: Page) -> tuple[str, Document, str | None]:
+        kind = media_type(page.content_type, page.body)
         try:
-            return read_document(page, kind, self._settings), None
+            return kind, read_document(page, kind, self._settings), None
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # a panic in a Rust library is no `Exception`
             failure = as_unparsable(error)
             plugins.complaints.extend(filter(None, [failure.complaint]))
-            return Document(page.url), failure.reason
+            return kind, Document(page.url), failure.reason
 
 
 def open_parser(settings: Settings, scope: Scope, store: Store) -> PageParser:

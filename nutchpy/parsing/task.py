@@ -1,9 +1,11 @@
 """Parsing one chunk of a segment's content into its three tables."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 import msgspec
 import pyarrow as pa
@@ -19,6 +21,8 @@ from nutchpy.storage.parquet import open_parquet, parquet_writer
 from nutchpy.storage.segment import SegmentFolder
 from nutchpy.storage.store import unique_name
 from nutchpy.storage.tables import Table
+
+T = TypeVar("T")
 
 PARSE_PARTS = ("crawl_parse", "parse_data", "parse_text")
 _COLUMNS = ["url", "content_type", "headers", "body", "truncated", "score", "depth"]
@@ -87,15 +91,23 @@ def _parser(settings_json: bytes, hostdb: Table, topic: str) -> PageParser:
     return open_parser(settings, load_scope(hostdb, settings), hostdb.store)
 
 
+def _until_stopped(link: TaskLink, items: Iterator[T]) -> Iterator[T]:
+    for item in items:
+        if link.stop.is_set():
+            raise TaskStoppedError
+        yield item
+
+
 def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa.Table]:
     queued: list[tuple[object, ...]] = []
     data: list[tuple[object, ...]] = []
     texts: list[tuple[object, ...]] = []
-    columns = [column.to_pylist() for column in pages.columns]
-    for url, content_type, headers, body, truncated, score, depth in zip(*columns, strict=True):
-        if link.stop.is_set():
-            raise TaskStoppedError
-        parsed = parser.parse(Page(url, content_type, dict(headers), body, truncated))
+    urls, types, headers, bodies, cuts, scores, depths = (
+        column.to_pylist() for column in pages.columns
+    )
+    stored = _until_stopped(link, map(Page, urls, types, map(dict, headers), bodies, cuts))
+    results = _until_stopped(link, parser.parse_all(stored))
+    for url, score, depth, parsed in zip(urls, scores, depths, results, strict=True):
         document, targets = parsed.document, parsed.links.queued
         rows = [
             (target, host, url, anchor, share, score * share, depth + 1)
