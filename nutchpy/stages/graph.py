@@ -12,6 +12,7 @@ from nutchpy.storage.tables import LINKDB
 from nutchpy.storage.versions import Snapshot
 
 EDGES = pa.schema({"source": schemas.TEXT, "target": schemas.TEXT, "weight": pa.int64()})
+_MAY_LEAVE_HOST = "authority_of(source) <> authority_of(url)"
 
 
 def graph(snapshot: Snapshot, level: str) -> Iterator[pa.RecordBatch]:
@@ -19,8 +20,10 @@ def graph(snapshot: Snapshot, level: str) -> Iterator[pa.RecordBatch]:
     if level not in ("page", "host"):
         raise UsageError(f"there is no graph {level!r}. Choose page or host.")
     with snapshot.sql() as sql:
+        # Most links stay on their host, and are cheap to leave out early.
+        counts = IS_EDGE if level == "page" else f"{IS_EDGE} AND {_MAY_LEAVE_HOST}"
         ranges = snapshot.table(LINKDB).ranges(sql)
-        pairs = [f"(SELECT DISTINCT source, url FROM {links} WHERE {IS_EDGE})" for links in ranges]
+        pairs = [f"(SELECT DISTINCT source, url FROM {links} WHERE {counts})" for links in ranges]
         queries = [
             f"SELECT source, url AS target, 1 AS weight FROM {some} ORDER BY 2, 1" for some in pairs
         ]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from nutchpy.config.settings import RunSettings
 from nutchpy.errors import UsageError
 from nutchpy.storage.store import Store, unique_name
-from nutchpy.urls.hosts import HOST_SQL, SITE_SQL
+from nutchpy.urls.hosts import AUTHORITY_SQL, HOST_SQL, SITE_SQL
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -20,6 +20,7 @@ BATCH_ROWS = 65_536
 _OWN_TYPES = re.compile(r"\b(INTERVAL|BIGNUM|BIT|UNION|VARIANT|TIME WITH TIME ZONE)\b")
 
 _MACROS = f"""
+    CREATE MACRO authority_of(url) AS {AUTHORITY_SQL};
     CREATE MACRO host_of(url) AS {HOST_SQL};
     CREATE MACRO site(host) AS {SITE_SQL};
     CREATE MACRO moment(seconds) AS make_timestamptz(CAST(seconds * 1e6 AS BIGINT));

@@ -8,9 +8,12 @@ from typing import Any
 BUCKETS = 1024
 
 # `host_of` and `site_of` for whole tables. A test holds each pair to the same answers.
-HOST_SQL = """if(starts_with(url, 'http://[') OR starts_with(url, 'https://['),
-    split_part(split_part(url, '/', 3), ']', 1) || ']',
-    rtrim(split_part(split_part(url, '/', 3), ':', 1), '.'))"""
+AUTHORITY_SQL = "split_part(url, '/', 3)"
+HOST_SQL = f"""CASE
+    WHEN NOT (contains({AUTHORITY_SQL}, ':') OR ends_with({AUTHORITY_SQL}, '.'))
+    THEN {AUTHORITY_SQL}
+    WHEN starts_with({AUTHORITY_SQL}, '[') THEN split_part({AUTHORITY_SQL}, ']', 1) || ']'
+    ELSE rtrim(split_part({AUTHORITY_SQL}, ':', 1), '.') END"""
 SITE_SQL = "CASE WHEN starts_with(host, 'www.') THEN substr(host, 5) ELSE host END"
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
