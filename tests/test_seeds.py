@@ -110,3 +110,16 @@ def test_a_dotted_heading_is_no_seed(crawl, tmp_path, header):
     (tmp_path / "t.csv").write_text(f"{header}\nhttp://a.test/{mark}2\n")
     assert crawl.inject(tmp_path / "t.csv").dropped == {}
     assert crawl.readdb()["url"].to_pylist() == ["http://a.test/"]
+
+
+@pytest.mark.parametrize("second_line", ["Soon;n/a;1", ";;(0-9)"])
+def test_a_row_with_no_address_is_no_header(crawl, tmp_path, second_line):
+    rows_below = f"One;{A};2,5\nTwo;{B};1,000\n"
+    (tmp_path / "t.csv").write_text(
+        f"Seed URLs;;\nname;url;nutch.score\n{second_line}\n{rows_below}"
+    )
+
+    report = crawl.inject(tmp_path / "t.csv")
+
+    assert report.dropped == {"invalid_url": 1, "bad_score": 1}
+    assert (column(crawl, "score"), column(crawl, "metadata")) == ({A: 2.5}, {A: {"name": "One"}})

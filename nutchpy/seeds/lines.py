@@ -24,6 +24,7 @@ _BARE_HOST = re.compile(
 )
 _LOGIN = re.compile(r"(?<=//)[^/\s]*@")
 _SECOND_URL = re.compile(r"(?:\s|[,;|]\s*)https?://", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r",(?!\d{3}\b)")  # 1,000 could be either
 _TRAILER = re.compile(r"\s+(?=#|[\w.-]+=)")
 
 ADVICE = {
@@ -141,7 +142,7 @@ def _with_metadata(url: str, pairs: list[str]) -> Seed:
 
 def _number(text: str, parse: Callable[[str], float], largest: float, reason: str) -> float:
     try:
-        number = parse(text)
+        number = parse(_DECIMAL_COMMA.sub(".", text))
     except ValueError:
         number = math.nan
     if not 0 <= number <= largest:

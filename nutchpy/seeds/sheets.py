@@ -57,7 +57,7 @@ def find_sheet(name: str, head: list[str]) -> Sheet | None:
     for number, line in enumerate(head, start=1):
         if is_ignored(line):
             continue
-        delimiter = max(_DELIMITERS, key=lambda mark: len(_cells(line, mark)))
+        delimiter = _delimiter(line)
         if _is_above_the_rows(_cells(line, delimiter)):
             above.append((number, line))
         elif sheet := _under_header(name, above, line):
@@ -80,8 +80,11 @@ def _is_above_the_rows(cells: list[str]) -> bool:
 
 
 def _under_header(name: str, above: list[tuple[int, str]], row: str) -> Sheet | None:
-    for number, line in reversed(above):
-        delimiter = max(_DELIMITERS, key=lambda mark: len(_cells(line, mark)))
+    # The nearest line, unless it is a row with no address, or one of units, under a plain header.
+    for number, line in sorted(
+        reversed(above), key=lambda item: not _is_plain_header(item[1], row)
+    ):
+        delimiter = _delimiter(line)
         headings, cells = _cells(line, delimiter), _cells(row, delimiter)
         candidates = [
             i for i, cell in enumerate(cells[: len(headings)]) if looks_like_address(cell)
@@ -104,12 +107,25 @@ def _under_header(name: str, above: list[tuple[int, str]], row: str) -> Sheet | 
     return None
 
 
+def _is_plain_header(line: str, row: str) -> bool:
+    """Whether it has a heading such as `url` over the row's address."""
+    headings, cells = (_cells(text, _delimiter(line)) for text in (line, row))
+    return len(headings) > 1 and any(
+        looks_like_address(cell) and any(pattern.search(heading) for pattern in _URL_HEADINGS)
+        for heading, cell in zip(headings, cells, strict=False)
+    )
+
+
 def _without_header(number: int, row: str, delimiter: str, is_named_csv: bool) -> Sheet | None:
     cells = _cells(row, delimiter)
     column = next(index for index, cell in enumerate(cells) if looks_like_address(cell))
     if len(cells) > 1 and (is_named_csv or (column > 0 and delimiter != "\t")):
         return Sheet(delimiter, column, [], number - 1)
     return None
+
+
+def _delimiter(line: str) -> str:
+    return max(_DELIMITERS, key=lambda mark: len(_cells(line, mark)))
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
