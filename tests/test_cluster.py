@@ -17,6 +17,7 @@ from nutchpy.storage.tables import CRAWLDB
 from tests.servers import find_program
 from tests.site import html, redirect, reply
 from tests.support import HISTORY, wait_until
+from tests.test_focus import CARS, TREES, page
 from tests.test_protocols import Elasticsearch
 
 DELAY = 0.05
@@ -117,6 +118,43 @@ def test_every_command_works_on_s3(site, bucket, cli, s3, tmp_path):
     listed = s3.client().list_objects_v2(Bucket="crawls", Prefix=f"{bucket[12:]}/crawldb/data/")
     stored = [f"s3://crawls/{item['Key']}" for item in listed["Contents"]]
     assert cli("path", "crawldb", *place).stdout.splitlines() == stored
+
+
+def test_edits_and_questions_on_s3_are_those_of_a_folder(site, bucket, tmp_path):
+    Web([site], pages=5)
+    results = []
+    for place in (tmp_path / "local", bucket):
+        crawl = Crawl(place, {"fetch.delay": 0})
+        crawl.crawl(site.url)
+        narrowed = Crawl(place, {"scope.rules": ["-/4$"]})
+        edits = crawl.forget("/3$"), crawl.retry("/2$"), narrowed.refilter()
+        crawl.crawl(depth=1, prune=True)
+        statuses = crawl.sql("SELECT url, status FROM crawldb ORDER BY url").read_all().to_pylist()
+        why = crawl.why(f"{site.url}/target")
+        results.append((edits, statuses, crawl.audit(), why.chain, outcome(crawl)))
+
+    assert results[1] == results[0]
+    assert {"url": f"{site.url}/2", "status": "notmodified"} in statuses and len(statuses) == 7
+
+
+def test_a_focused_crawl_on_s3_and_dask_is_the_local_one(site, cluster, bucket, tmp_path):
+    site.serve("/", page(CARS, 0, "/oak", "/car"))
+    site.serve("/oak", page(TREES, 1, ("/beech", "beech bark")))
+    site.serve("/beech", page(TREES, 2))
+    site.serve("/car", page(CARS, 3))
+    cluster.add_worker()
+    focused = {"fetch.delay": 0, "focus.enabled": True}
+    crawls = [
+        Crawl(tmp_path / "local", focused),
+        Crawl(bucket, focused | {"run.scheduler": cluster.scheduler.address}),
+    ]
+
+    for crawl in crawls:
+        crawl.focus_train(keywords=TREES)
+        crawl.crawl(site.url)
+
+    assert outcome(crawls[1]) == outcome(crawls[0])
+    assert [row["url"] for row in outcome(crawls[1])[2]] == [f"{site.url}/beech", f"{site.url}/oak"]
 
 
 def test_s3_slips_are_explained(bucket, cli):
