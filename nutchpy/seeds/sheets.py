@@ -81,9 +81,8 @@ def _is_above_the_rows(cells: list[str]) -> bool:
 
 def _under_header(name: str, above: list[tuple[int, str]], row: str) -> Sheet | None:
     # The nearest line, unless it is a row with no address, or one of units, under a plain header.
-    for number, line in sorted(
-        reversed(above), key=lambda item: not _is_plain_header(item[1], row)
-    ):
+    plain_headers = [item for item in above if _is_plain_header(item[1], row)]
+    for number, line in reversed(plain_headers or above):
         delimiter = _delimiter(line)
         headings, cells = _cells(line, delimiter), _cells(row, delimiter)
         candidates = [
