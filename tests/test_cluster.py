@@ -157,6 +157,36 @@ def test_a_focused_crawl_on_s3_and_dask_is_the_local_one(site, cluster, bucket, 
     assert [row["url"] for row in outcome(crawls[1])[2]] == [f"{site.url}/beech", f"{site.url}/oak"]
 
 
+def test_the_embedded_index_follows_a_restored_or_replaced_crawl_on_s3(site, bucket, s3):
+    site.serve("/", html("/a", text="oak"))
+    site.serve("/a", html(text="oak"))
+    crawl, client = Crawl(bucket, {"fetch.delay": 0}), s3.client()
+
+    def replace_objects(objects):
+        """Returns those that were there."""
+        listed = client.list_objects_v2(Bucket="crawls", Prefix=f"{bucket[12:]}/")["Contents"]
+        places = [{"Bucket": "crawls", "Key": item["Key"]} for item in listed]
+        before = [place | {"Body": client.get_object(**place)["Body"].read()} for place in places]
+        for place in places:
+            client.delete_object(**place)
+        for item in before if objects is None else objects:
+            client.put_object(**item)
+        return before
+
+    crawl.crawl(site.url, index=True)
+    backup = replace_objects(None)
+    crawl.forget("/a$"), crawl.index()
+    replace_objects(backup)
+    crawl = Crawl(bucket, {"fetch.delay": 0})
+    crawl.crawl(), crawl.crawl(index=True)
+    assert crawl.search("oak").total == 2
+
+    replace_objects([])
+    Crawl(bucket).inject("http://other.test/")
+    with pytest.raises(nutchpy.UsageError, match="earlier crawl"):
+        Crawl(bucket).search("oak")
+
+
 def test_s3_slips_are_explained(bucket, cli):
     assert "bucket" in cli("readdb", "--dir", "s3://absent/x", status=2).stderr
     assert "no crawl" in cli("readdb", "--dir", bucket, status=2).stderr

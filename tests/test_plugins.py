@@ -93,6 +93,9 @@ class Clumsy:
     def add(self, documents):
         return {page["url"]: 1 / 0 for page in documents if page["url"].endswith("/bad")}
 
+    def count(self, crawl_id, since):
+        return 0
+
     def commit(self):
         pass
 

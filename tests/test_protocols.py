@@ -118,7 +118,11 @@ def test_solr(site, sites, crawled):
     crawled.forget("/b$")
     crawled.index(to=solr.address, full=True)
     since = solr.documents[f"{site.url}/"]["indexed_at"]
-    assert solr.queries == [f'+host:("{site.host}") -indexed_at:["{since}" TO *]']
+    older = f'-indexed_at:["{since}" TO *]'
+    assert solr.queries == [
+        f'+crawl_id:("{home["crawl_id"]}") {older}',
+        f'+host:("{site.host}") {older}',
+    ]
 
 
 def test_throttling_is_waited_out(sites, crawled):

@@ -1,5 +1,7 @@
 """Indexing to real OpenSearch and MongoDB servers."""
 
+import shutil
+
 import pytest
 
 from tests import servers
@@ -65,8 +67,34 @@ def test_full_removes_strays_but_spares_other_sites(server, site, crawl):
     server.put("full", {"url": f"{site.url}/stray", "host": site.host, "text": ""})
     server.put("full", {"url": "http://other.test/", "host": "other.test", "text": ""})
 
-    assert crawl.index(to=server.address("full"), full=True).indexed == 1
+    report = crawl.index(to=server.address("full"), full=True)
+
+    assert (report.indexed, report.deleted) == (1, 1)
     assert sorted(texts(server, "full", site)) == ["/", "http://other.test/"]
+
+
+@pytest.mark.parametrize("since", ["change", "forget", "new_host"])
+def test_a_restored_crawl_is_noticed(server, site, sites, open_crawl, tmp_path, since):
+    site.serve("/", html("/a"))
+    site.serve("/a", html(text="one"), html(text="two"))
+    crawl, to = open_crawl("crawl"), server.address(since)
+    crawl.crawl(site.url, to=to)
+    server.put(since, {"url": f"{site.url}/theirs", "host": site.host, "text": ""})
+    shutil.copytree(tmp_path / "crawl", tmp_path / "backup")
+    if since == "change":
+        cycle(crawl, add_days=31)
+    elif since == "forget":
+        crawl.forget("/a$")
+    else:
+        (other := sites()).serve("/", html())
+        crawl.crawl(other.url)
+    assert crawl.index(to=to).notes == []
+
+    restored = open_crawl("backup")
+
+    assert "was not as this crawl left it" in restored.index(to=to).notes[0]
+    assert texts(server, since, site) == {"/": "to /a", "/a": "one", "/theirs": ""}
+    assert restored.index(to=to).indexed == 0
 
 
 def test_a_refused_page_stays_owed(server, site, open_crawl):
@@ -85,8 +113,8 @@ def test_a_refused_page_stays_owed(server, site, open_crawl):
 
     server.drop("owed")
     server.put("owed", {"url": "kept", "text": ""})
-    assert crawl.index(to=to).indexed == 1
-    assert sorted(texts(server, "owed", site)) == ["/bad", "kept"]
+    assert crawl.index(to=to).indexed == 2
+    assert sorted(texts(server, "owed", site)) == ["/", "/bad", "kept"]
     assert crawl.index(to=to).indexed == 0
 
 

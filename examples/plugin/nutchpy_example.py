@@ -58,22 +58,28 @@ class Sqlite:
 
     def prepare(self) -> bool:
         self.database.execute(
-            "CREATE TABLE IF NOT EXISTS pages (url PRIMARY KEY, host, title, text, indexed_at)"
+            "CREATE TABLE IF NOT EXISTS pages "
+            "(url PRIMARY KEY, host, title, text, crawl_id, indexed_at)"
         )
         return bool(self.database.execute("SELECT 1 FROM pages LIMIT 1").fetchall())
 
     def add(self, documents: list[dict[str, Any]]) -> dict[str, Any]:
         rows = [page | {"indexed_at": page["indexed_at"].timestamp()} for page in documents]
-        self._change("REPLACE INTO pages VALUES (:url, :host, :title, :text, :indexed_at)", rows)
+        values = ":url, :host, :title, :text, :crawl_id, :indexed_at"
+        self._change(f"REPLACE INTO pages VALUES ({values})", rows)
         return {}
 
     def delete(self, urls: list[str]) -> dict[str, Any]:
         self._change("DELETE FROM pages WHERE url = ?", [(url,) for url in urls])
         return {}
 
-    def delete_older(self, hosts: list[str], moment: datetime) -> None:
-        rows = [(host, moment.timestamp()) for host in hosts]
-        self._change("DELETE FROM pages WHERE host = ? AND indexed_at < ?", rows)
+    def delete_older(self, field: str, values: list[str], moment: datetime) -> int:
+        rows = [(value, moment.timestamp()) for value in values]
+        return self._change(f"DELETE FROM pages WHERE {field} = ? AND indexed_at < ?", rows)
+
+    def count(self, crawl_id: str, since: datetime) -> int:
+        query = "SELECT count(*) FROM pages WHERE crawl_id = ? AND indexed_at >= ?"
+        return self.database.execute(query, (crawl_id, since.timestamp())).fetchone()[0]
 
     def commit(self) -> None:
         pass
@@ -81,6 +87,6 @@ class Sqlite:
     def close(self) -> None:
         self.database.close()
 
-    def _change(self, statement: str, rows: list[Any]) -> None:
+    def _change(self, statement: str, rows: list[Any]) -> int:
         with self.database:
-            self.database.executemany(statement, rows)
+            return self.database.executemany(statement, rows).rowcount

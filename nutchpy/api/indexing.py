@@ -37,6 +37,11 @@ class IndexMethods(CrawlBase):
         from nutchpy.indexing.embedded import index_folder
         from nutchpy.stages.search import search
 
+        if self._store.is_remote:
+            from nutchpy.stages.index import require_own_index
+
+            with self._reading() as snapshot:
+                require_own_index(snapshot)
         return search(index_folder(self._store), query, limit, page)
 
     def linkrank(self, *, damping: float = 0.85) -> reports.LinkRankReport:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from nutchpy.errors import NutchpyError
 
-# The columns of `Crawl.pages`, with `fields` decoded, and `indexed_at`.
+# The columns of `Crawl.pages`, with `fields` decoded, `crawl_id` and `indexed_at`.
 Document = dict[str, Any]
 
 _MAX_ID_BYTES = 512  # OpenSearch's and Elasticsearch's limit
@@ -55,8 +55,14 @@ class Destination(Protocol):
     def delete(self, urls: list[str]) -> Refusals:
         """It may never have had some of them."""
 
-    def delete_older(self, hosts: list[str], moment: datetime) -> None:
-        """Remove the documents of these hosts whose `indexed_at` is before `moment`."""
+    def delete_older(self, field: str, values: list[str], moment: datetime) -> int:
+        """Remove and count the documents indexed before `moment` that have one of these values.
+
+        `field` is `host` or `crawl_id`.
+        """
+
+    def count(self, crawl_id: str, since: datetime) -> int:
+        """The committed documents of one crawl that were indexed at `since` or later."""
 
     def commit(self) -> None:
         """Let searches see all that was sent."""

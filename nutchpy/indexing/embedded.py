@@ -30,7 +30,9 @@ def _schema() -> tantivy.Schema:
     builder.add_text_field("accented_title", tokenizer_name="accented")
     for name in ("url", "place", "site", "language", "whole_title"):
         builder.add_text_field(name, name == "url", tokenizer_name="raw", index_option="basic")
-    return builder.add_float_field("weight", fast=True).build()
+    for name in ("weight", "indexed_at"):
+        builder.add_float_field(name, fast=True)
+    return builder.build()
 
 
 SCHEMA = _schema()
@@ -100,7 +102,7 @@ class Embedded:
             empty_folder(self._folder)
             open(os.path.join(self._folder, _MARK), "w").close()
             tantivy.Index(SCHEMA, self._folder)
-        return self._had_documents
+        return self._holds_documents()
 
     def add(self, documents: list[Document]) -> Refusals:
         for page in documents:
@@ -114,8 +116,15 @@ class Embedded:
             self._writer.delete_documents_by_term("url", url)
         return {}
 
-    def delete_older(self, hosts: list[str], moment: datetime) -> None:
-        """A rebuild begins with an empty folder."""
+    def delete_older(self, field: str, values: list[str], moment: datetime) -> int:
+        return 0  # a rebuild begins with an empty folder
+
+    def count(self, crawl_id: str, since: datetime) -> int:
+        newer = tantivy.Query.range_query(
+            SCHEMA, "indexed_at", tantivy.FieldType.Float, since.timestamp(), math.inf
+        )
+        with explained_damage(self._folder):
+            return int(open_index(self._folder).searcher().search(newer, 1).count)  # type: ignore[attr-defined]
 
     def commit(self) -> None:
         if "_writer" in vars(self):
@@ -128,6 +137,9 @@ class Embedded:
 
     @cached_property
     def _had_documents(self) -> bool:
+        return self._holds_documents()
+
+    def _holds_documents(self) -> bool:
         return open_index(self._folder).searcher().num_docs > 0
 
     @cached_property
@@ -164,4 +176,5 @@ class Embedded:
                 document.add_text(name, value)
         # Tantivy multiplies by log2(2 + weight): 1 for an unknown page, 1.4 at a rank of 100.
         document.add_float("weight", math.log1p(max(rank, 0)) / 7)
+        document.add_float("indexed_at", page["indexed_at"].timestamp())
         return document

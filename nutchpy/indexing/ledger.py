@@ -27,7 +27,8 @@ class Standing(msgspec.Struct):
     crawl: str
     synced: int = 0
     owed: list[str] = []
-    rebuild_began: float | None = None  # set until a `--full` run has ended
+    rebuild_began: float | None = None  # set until a rebuild has ended
+    clears_hosts: bool = False  # that rebuild also deletes what others sent from the crawl's hosts
 
 
 @dataclass(frozen=True, slots=True)

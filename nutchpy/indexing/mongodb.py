@@ -48,6 +48,7 @@ class MongoDb:
 
     def prepare(self) -> bool:
         with _explained():
+            self._pages.create_index(["crawl_id", "indexed_at"])
             return self._pages.find_one({}, {"_id": True}) is not None
 
     def add(self, documents: list[Document]) -> Refusals:
@@ -60,11 +61,15 @@ class MongoDb:
     def delete(self, urls: list[str]) -> Refusals:
         return self._write(urls, [DeleteOne({"_id": document_id(url)}) for url in urls])
 
-    def delete_older(self, hosts: list[str], moment: datetime) -> None:
+    def delete_older(self, field: str, values: list[str], moment: datetime) -> int:
+        older = {field: {"$in": values}, "indexed_at": {"$not": {"$gte": moment}}}
         with _explained():
-            self._pages.delete_many(
-                {"host": {"$in": hosts}, "indexed_at": {"$not": {"$gte": moment}}}
-            )
+            return self._pages.delete_many(older).deleted_count
+
+    def count(self, crawl_id: str, since: datetime) -> int:
+        newer = {"crawl_id": crawl_id, "indexed_at": {"$gte": since}}
+        with _explained():
+            return self._pages.count_documents(newer)
 
     def commit(self) -> None:
         pass

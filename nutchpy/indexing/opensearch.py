@@ -28,7 +28,7 @@ _MAPPINGS = {
     "properties": {name: {"type": kind} for kind, names in _TYPES.items() for name in names.split()}
     | {
         name: {"type": "keyword", "ignore_above": 8191}  # Lucene's terms end at 32,766 bytes
-        for name in ("url", "host", "language", "content_type", "digest")
+        for name in ("url", "host", "language", "content_type", "digest", "crawl_id")
     }
     | {"json_ld": {"type": "text", "index": False}},
 }
@@ -55,12 +55,16 @@ class OpenSearch:
     def delete(self, urls: list[str]) -> Refusals:
         return self._bulk(urls, [{"delete": {"_id": document_id(url)}} for url in urls])
 
-    def delete_older(self, hosts: list[str], moment: datetime) -> None:
-        newer = {"range": {"indexed_at": {"gte": moment}}}
-        query = {"bool": {"filter": {"terms": {"host": hosts}}, "must_not": newer}}
+    def delete_older(self, field: str, values: list[str], moment: datetime) -> int:
+        query = {"bool": {"filter": {"terms": {field: values}}, "must_not": _since(moment)}}
         answer = self._server.ask("POST", "/_delete_by_query", {"query": query})
         if answer.get("failures") or answer.get("timed_out"):
             raise UnavailableError("it did not delete all outdated documents")
+        return int(answer.get("deleted", 0))
+
+    def count(self, crawl_id: str, since: datetime) -> int:
+        query = {"bool": {"filter": [{"term": {"crawl_id": crawl_id}}, _since(since)]}}
+        return int(self._server.ask("POST", "/_count", {"query": query}).get("count", 0))
 
     def commit(self) -> None:
         self._server.ask("POST", "/_refresh")
@@ -82,3 +86,7 @@ class OpenSearch:
                 is_passing = status in PASSING_STATUSES or status == 409
                 refusals[url] = Refusal(error.get("type", "error"), message, is_passing)
         return refusals
+
+
+def _since(moment: datetime) -> Document:
+    return {"range": {"indexed_at": {"gte": moment}}}

@@ -10,7 +10,7 @@ from nutchpy.indexing.server import Server
 
 # The types are those of the _default configset, which would guess wrongly from the first page.
 _TYPES = {
-    "string": "url host language content_type digest",
+    "string": "url host language content_type digest crawl_id",
     "text_general": "title text description anchors headings json_ld metadata_* field_*",
     "pdate": "fetched_at indexed_at",
     "pdouble": "boost link_rank",
@@ -38,8 +38,7 @@ class Solr:
         if commands:
             self._server.ask("POST", "/schema", commands, query=_JSON)
         self.commit()
-        found = self._server.ask("GET", "/select", query=_JSON | {"q": "*:*", "rows": "0"})
-        return bool(found.get("response", {}).get("numFound"))
+        return bool(self._count("*:*"))
 
     def add(self, documents: list[Document]) -> Refusals:
         return self._update([_flat(page) for page in documents])
@@ -47,10 +46,14 @@ class Solr:
     def delete(self, urls: list[str]) -> Refusals:
         return self._update({"delete": [document_id(url) for url in urls]})
 
-    def delete_older(self, hosts: list[str], moment: datetime) -> None:
-        names = " OR ".join('"' + re.sub(r'["\\]', r"\\\g<0>", host) + '"' for host in hosts)
-        query = f'+host:({names}) -indexed_at:["{as_text(moment)}" TO *]'
-        self._update({"delete": {"query": query}})
+    def delete_older(self, field: str, values: list[str], moment: datetime) -> int:
+        before = self._count("*:*")  # Solr does not say how many it deleted
+        self._update({"delete": {"query": f"+{_any_of(field, values)} -{_since(moment)}"}})
+        self.commit()
+        return max(before - self._count("*:*"), 0)
+
+    def count(self, crawl_id: str, since: datetime) -> int:
+        return self._count(f"+{_any_of('crawl_id', [crawl_id])} +{_since(since)}")
 
     def commit(self) -> None:
         self._update({"commit": {}})
@@ -58,12 +61,25 @@ class Solr:
     def close(self) -> None:
         self._server.close()
 
+    def _count(self, query: str) -> int:
+        found = self._server.ask("GET", "/select", query=_JSON | {"q": query, "rows": "0"})
+        return int(found.get("response", {}).get("numFound", 0))
+
     def _update(self, body: object) -> Refusals:
         """One bad document fails the request, unless the core's update chain is a tolerant one."""
         answer = self._server.ask("POST", "/update", body, query=_JSON)
         if errors := answer.get("responseHeader", {}).get("errors"):
             raise BatchRefusedError("bad_request", str(errors[0].get("message")))
         return {}
+
+
+def _any_of(field: str, values: list[str]) -> str:
+    quoted = ('"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"' for value in values)
+    return f"{field}:({' OR '.join(quoted)})"
+
+
+def _since(moment: datetime) -> str:
+    return f'indexed_at:["{as_text(moment)}" TO *]'
 
 
 def _flat(page: Document) -> Document:

@@ -33,6 +33,7 @@ class IndexTask:
     store: Store
     ledger: Ledger
     lists: list[str]  # files of located pages, or of the URLs to delete
+    crawl_id: str
     version: int
     began: datetime
     # For the embedded index, which keeps nothing until a commit, and has no limit on sizes.
@@ -91,5 +92,5 @@ class IndexTask:
             for some in python_rows(pa.RecordBatchReader.from_batches(PAGES, pages)):
                 for page in some:
                     page["fields"] = msgspec.json.decode(page["fields"] or "{}")
-                    page["indexed_at"] = self.began
+                    page["crawl_id"], page["indexed_at"] = self.crawl_id, self.began
                 yield some

@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from nutchpy.clock import as_datetime
 from nutchpy.config.settings import Settings
-from nutchpy.indexing.addresses import Address, address_of
+from nutchpy.errors import UsageError
+from nutchpy.indexing.addresses import EMBEDDED, Address, address_of
+from nutchpy.indexing.census import Census
 from nutchpy.indexing.delivery import Patience
 from nutchpy.indexing.destination import (
     BatchRefusedError,
@@ -27,8 +28,11 @@ from nutchpy.runner import LocalRunner, Runner
 from nutchpy.storage.delegation import delegated
 from nutchpy.storage.locks import index_lock
 from nutchpy.storage.segment import Segment
+from nutchpy.storage.state import State
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
+
+T = TypeVar("T")
 
 _EMBEDDED_COMMIT_EVERY = 50_000
 _HOSTS_AT_ONCE = 500  # Solr allows 1,024 clauses
@@ -50,25 +54,33 @@ def index(
         _explained(address.name),
         closing(address.open(settings)) as destination,
     ):
-        standing, is_empty = _begin(snapshot, address, ledger, destination, full)
+        standing, is_empty = _begin(address, ledger, destination, state, full)
+        census, notes = Census(snapshot, address, destination), []
+        is_trusted = is_empty or standing.rebuild_began
+        if not is_trusted and (standing.synced > state.version or not census.agrees()):
+            standing = _start_over(address, ledger, state, rebuilds=True)
+            is_empty = not destination.prepare()
+            notes.append(f"{address.name} was not as this crawl left it, so it gets every page.")
+        census.suspend()
         # To the millisecond, which is all that servers keep of a time.
         began = as_datetime(standing.rebuild_began or round(time.time(), 3))
-        task = IndexTask(address, settings, store, ledger, [], state.version, began)
+        task = IndexTask(address, settings, store, ledger, [], state.id, state.version, began)
         send = _send_here if address.is_embedded else _send_from_workers
         results = send(snapshot, runner, task, (ledger, standing, segments, is_empty))
+        report = sum((report for report, _ in results), IndexReport(destination=address.name))
         owed = [path for _, paths in results for path in paths]
         _patiently(settings, destination.commit)
         if not segments:
             if standing.rebuild_began:
-                _delete_older(snapshot, destination, began, owed)
+                report += IndexReport(deleted=_delete_older(snapshot, destination, standing, owed))
             ledger.write(Standing(address.name, state.id, state.version, owed))
+        _patiently(settings, partial(census.take, began if report.indexed else None))
         ledger.store.remove(ledger.path("lists"))
-    report = sum((report for report, _ in results), IndexReport(destination=address.name))
     if (is_empty or full) and report.refused and not report.indexed:
         raise DestinationError(
             "\n".join([f"{address.name} refused every page.", *report.notes[:3]])
         )
-    notes = report.notes[:MAX_NOTES] + [
+    notes += report.notes[:MAX_NOTES] + [
         f"The pages of segment {segment.name} wait for updatedb. Run it, then this again."
         for segment in snapshot.waiting_for("updatedb")[:1]
     ]
@@ -77,26 +89,42 @@ def index(
     return replace(report, notes=notes)
 
 
+def require_own_index(snapshot: Snapshot) -> None:
+    """On S3 a crawl can be replaced while its embedded index stays on this machine."""
+    standing = Ledger(snapshot.store.local, EMBEDDED).read()
+    if standing and standing.crawl != snapshot.state.id:
+        raise UsageError(
+            "the search index on this machine is of an earlier crawl at this address. "
+            "Rebuild it with: nutchpy index --to embedded"
+        )
+
+
 def _begin(
-    snapshot: Snapshot, address: Address, ledger: Ledger, destination: Destination, full: bool
+    address: Address, ledger: Ledger, destination: Destination, state: State, full: bool
 ) -> tuple[Standing, bool]:
     """Where the destination stands, and whether it is empty, in which case it lacks everything."""
-    standing, state = ledger.read(), snapshot.state
-    if standing and (standing.crawl != state.id or standing.synced > state.version):
+    standing = ledger.read()
+    if standing and standing.crawl != state.id:
         standing, full = None, True  # the crawl was replaced, and its ledger was not
-    blank = Standing(address.name, state.id)
-    if not standing or (full and not standing.rebuild_began):
-        if address.is_embedded:
-            from nutchpy.indexing.embedded import empty_folder
-
-            empty_folder(address.name)
-        elif full:
-            blank.rebuild_began = round(time.time(), 3)
-        ledger.write(standing := blank)
+    if not standing or (full and not standing.clears_hosts):
+        standing = _start_over(address, ledger, state, rebuilds=full, clears_hosts=full)
     if is_empty := not destination.prepare():
-        blank.rebuild_began = standing.rebuild_began
-        ledger.write(standing := blank)
+        ledger.write(standing := Standing(address.name, state.id))
     return standing, is_empty
+
+
+def _start_over(
+    address: Address, ledger: Ledger, state: State, *, rebuilds: bool, clears_hosts: bool = False
+) -> Standing:
+    standing = Standing(address.name, state.id)
+    if address.is_embedded:
+        from nutchpy.indexing.embedded import empty_folder
+
+        empty_folder(address.name)
+    elif rebuilds:
+        standing.rebuild_began, standing.clears_hosts = round(time.time(), 3), clears_hosts
+    ledger.write(standing)
+    return standing
 
 
 def _send_here(
@@ -124,26 +152,33 @@ def _lists_by_a_worker(snapshot: Snapshot, wanted: tuple[Any, ...]) -> tuple[lis
 
 
 def _delete_older(
-    snapshot: Snapshot, destination: Destination, began: datetime, owed: list[str]
-) -> None:
-    """What a rebuild did not send. Other crawls' hosts stay, and so do those with a refused page,
-    whose older copy is better than none."""
-    with snapshot.sql() as sql:
-        refused = f"EXCEPT SELECT host_of(url) FROM {sql.scan(owed)}" if owed else ""
-        hosts = f"""
-            SELECT DISTINCT host FROM {snapshot.table(CRAWLDB).scan(sql)}
-            WHERE fetched_at IS NOT NULL {refused}"""
-        for batch in sql.stream(hosts, _HOSTS_AT_ONCE):
-            snapshot.store.require_lock()
-            _patiently(
-                snapshot.settings,
-                partial(destination.delete_older, batch["host"].to_pylist(), began),
-            )
-    _patiently(snapshot.settings, destination.commit)
+    snapshot: Snapshot, destination: Destination, standing: Standing, owed: list[str]
+) -> int:
+    """What a rebuild did not send. An older copy of a refused page is better than none."""
+    began = as_datetime(standing.rebuild_began or 0)
+
+    def delete(field: str, values: list[str]) -> int:
+        snapshot.store.require_lock()
+        deleted = _patiently(
+            snapshot.settings, partial(destination.delete_older, field, values, began)
+        )
+        _patiently(snapshot.settings, destination.commit)
+        return deleted
+
+    deleted = 0 if owed else delete("crawl_id", [standing.crawl])
+    if standing.clears_hosts:
+        with snapshot.sql() as sql:
+            refused = f"EXCEPT SELECT host_of(url) FROM {sql.scan(owed)}" if owed else ""
+            hosts = f"""
+                SELECT DISTINCT host FROM {snapshot.table(CRAWLDB).scan(sql)}
+                WHERE fetched_at IS NOT NULL {refused}"""
+            for batch in sql.stream(hosts, _HOSTS_AT_ONCE):
+                deleted += delete("host", batch["host"].to_pylist())
+    return deleted
 
 
-def _patiently(settings: Settings, call: Callable[[], None]) -> None:
-    Patience(settings.index, threading.Event()).call(call)
+def _patiently(settings: Settings, call: Callable[[], T]) -> T:
+    return Patience(settings.index, threading.Event()).call(call)
 
 
 @contextmanager
