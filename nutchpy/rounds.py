@@ -14,10 +14,14 @@ _BUSY_WAIT = 30
 
 
 def repeat(
-    run: Callable[[Round], CrawlReport], period: float, until: float, progress: Progress
+    run: Callable[[Round], CrawlReport],
+    period: float,
+    until: float,
+    progress: Progress,
+    has_pages: Callable[[], bool],
 ) -> CrawlReport:
-    """The sum of all rounds. Only the first may fail for want of an answer or of the lock."""
-    total = CrawlReport(rounds=0)
+    """The sum of all rounds. The first fails if the crawl is locked, or has never had a page."""
+    total, is_first = CrawlReport(rounds=0), True
     while True:
         began = time.time()
         next_round = began + period
@@ -28,11 +32,12 @@ def repeat(
             )
             outcome = f"{report.fetch.tried:,} URLs tried, {report.updatedb.added:,} found."
         except (NoAnswerError, CrawlBusyError) as error:
-            if not total.rounds:
+            if is_first and (isinstance(error, CrawlBusyError) or not has_pages()):
                 raise
             outcome = str(error)
             if isinstance(error, CrawlBusyError):
                 next_round = min(next_round, time.time() + _BUSY_WAIT)
+        is_first = False
         progress.note(f"Round of {as_datetime(began):%Y-%m-%d %H:%M:%S} UTC: {outcome}")
         if max(next_round, time.time()) >= until:
             return total

@@ -26,11 +26,17 @@ def is_due(settings: Settings, now: float, round: Round | None = None) -> str:
     due = f"{_is_due_by(settings.schedule, now)} OR excluded_by <> '{scope_digest(settings)}'"
     if round:  # also what would fall due before the next one
         soon = _is_due_by(settings.schedule, round.began + round.period)
-        due += f" OR ({soon} AND {_IS_ON_SCHEDULE} AND fetched_at < moment({round.began}))"
+        due += f" OR ({soon} AND status <> 'unfetched' AND fetched_at < moment({round.began}))"
     if settings.focus.enabled:
         due = f"({due}) AND NOT {is_too_far_off_topic(settings)}"
     max_hops = settings.scope.max_hops
     return f"({due})" if max_hops is None else f"({due}) AND depth <= {max_hops}"
+
+
+def turn_in(round: Round, settings: Settings) -> str:
+    """The round in which a URL fell due. By score alone, a limit would starve all but the best."""
+    turn = f"floor((epoch(next_fetch) - {round.began}) / {round.period})"
+    return f"if(status = 'unfetched', -1e9, {turn})" if settings.focus.enabled else turn
 
 
 def is_too_far_off_topic(settings: Settings) -> str:
@@ -66,6 +72,7 @@ def after_fetch(schedule: ScheduleSettings) -> str:
                  least(new_interval, {schedule.min_interval})) AS wait"""
 
 
-def retry_interval(retries: str) -> str:
-    """A day after the first failed cycle, then twice as long each time."""
-    return f"least({DAY} * pow(2, least({retries}, 10) - 1), {FAILING_SPAN_UNTIL_GONE})"
+def retry_interval(retries: str, interval: str) -> str:
+    """A day after the first failed cycle, or the page's shorter interval, then ever twice that."""
+    first = f"least({DAY}, {interval})"
+    return f"least({first} * pow(2, least({retries}, 30) - 1), {FAILING_SPAN_UNTIL_GONE})"

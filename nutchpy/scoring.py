@@ -22,13 +22,18 @@ class EqualShares:
         return [1.0] * len(links)
 
 
-def rank_columns(settings: Settings, ranked_pages: int) -> str:
-    """Smaller is sooner. Ties break by hash, which spreads a cycle over many hosts."""
+def rank_columns(settings: Settings, ranked_pages: int, waited: str | None = None) -> str:
+    """Smaller is sooner. Ties break by hash, which spreads a cycle over many hosts.
+
+    `waited` is an expression that comes before all else.
+    """
     # Link rank is scaled so that the average page has what a seed starts with.
     best = f"-coalesce(link_rank * {ranked_pages}, score)" if ranked_pages else "-score"
     if settings.focus.enabled:
         best = f"-if(depth = 0, {_SEED_PRIORITY}, coalesce(relevance, priority, {_UNJUDGED}))"
     first, second = (best, "depth") if settings.generate.order == "score" else ("depth", best)
+    if waited:
+        first, second = waited, first
     return f"{first}::DOUBLE AS rank1, {second}::DOUBLE AS rank2, md5_number_lower(url) AS rank3"
 
 

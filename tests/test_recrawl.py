@@ -3,7 +3,7 @@ import time
 import pytest
 
 from nutchpy import UsageError
-from tests.site import html, redirect, reply
+from tests.site import html, raw, redirect, reply
 from tests.support import column, cycle, pages, rows, wait_until
 
 DAY = 86_400
@@ -106,6 +106,31 @@ def test_every_round_takes_the_pages_that_the_last_one_reached_late(site, cli):
     process.terminate()
 
     assert process.wait() == 130 and all("1 URLs tried" in line for line in rounds)
+
+
+def test_rounds_under_a_page_limit_starve_no_page(site, cli):
+    site.fallback = reply(html())
+    site.serve("/", html(*(f"/{number}" for number in range(5))))
+
+    process = cli.start("crawl", site.url, "--every", 1, "--max-pages", 2, "-Dfetch.delay=0")
+    for _ in range(4):
+        process.stderr.readline()
+    process.terminate()
+
+    assert process.wait() == 130
+    assert len(set(site.pages_requested)) == 6 and site.requested.count("/") >= 2
+
+
+def test_every_begun_in_an_outage_goes_on_and_tries_again(site, crawl, cli):
+    site.serve("/", html(text="old"), raw(b""), html(text="new"))
+    crawl.crawl(site.url)
+
+    process = cli.start("crawl", "--every", 1, "-Dfetch.delay=0", "-Dfetch.attempts=1")
+    rounds = [process.stderr.readline() for _ in range(2)]
+    process.terminate()
+
+    assert process.wait() == 130
+    assert "got an answer" in rounds[0] and pages(crawl, site)["/"]["text"] == "new"
 
 
 def test_every_outlives_an_outage_and_lets_others_write(site, cli):

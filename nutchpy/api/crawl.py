@@ -89,7 +89,9 @@ class Crawl(StageMethods, ReadingMethods, IndexMethods, FocusMethods, SteeringMe
                 )
                 return crawl(fetcher, given, replace(plan, round=round))
 
-        return repeat(run, period, end, self._progress) if period else run(None)
+        if not period:
+            return run(None)
+        return repeat(run, period, end, self._progress, lambda: self.stats().exportable > 0)
 
     def freegen(self, urls: OneOrMany, *, expand: bool = False) -> reports.FreegenReport:
         """Take these URLs through one whole cycle now, whether they are due or not."""

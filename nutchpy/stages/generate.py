@@ -9,7 +9,7 @@ from nutchpy.clock import DAY, micros
 from nutchpy.config.settings import GenerateSettings
 from nutchpy.config.units import describe_duration
 from nutchpy.reports import Counts, GenerateReport, add_counts
-from nutchpy.schedule import Round
+from nutchpy.schedule import Round, turn_in
 from nutchpy.scoring import rank_columns
 from nutchpy.storage.delegation import delegated, spread
 from nutchpy.storage.due import DueUrls, unfinished_segments
@@ -78,7 +78,8 @@ def _choose(
     counts = due.count(paths)
     if counts.get("available"):
         step = max(4, math.ceil(4 * settings.top_n / CRAWLDB.file_rows))
-        ranks = rank_columns(writer.settings, writer.state.ranked_pages)
+        turn = turn_in(due.round, writer.settings) if due.round else None
+        ranks = rank_columns(writer.settings, writer.state.ranked_pages, turn)
         groups = (
             due.available(paths[start : start + step]) for start in range(0, len(paths), step)
         )

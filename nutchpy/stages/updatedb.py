@@ -107,6 +107,7 @@ def _with_results(writer: Writer, segment: Segment) -> str:
             f"CASE WHEN expires THEN {otherwise} WHEN settles THEN c.{column} ELSE o.{column} END"
         )
 
+    retry_interval = schedule.retry_interval("o.retries + 1", "new_interval")
     return f"""
         SELECT o.* REPLACE (
             CASE WHEN NOT is_newest THEN o.status WHEN expires THEN 'gone'
@@ -124,8 +125,7 @@ def _with_results(writer: Writer, segment: Segment) -> str:
             CASE WHEN is_stale OR c.fetched_at = o.fetched_at THEN o.next_fetch
                  WHEN c.status = 'notmodified' AND o.content_segment IS NULL THEN c.fetched_at
                  WHEN c.status = 'deferred' THEN coalesce(c.retry_at, c.fetched_at)
-                 WHEN fails AND NOT expires
-                 THEN later(c.fetched_at, {schedule.retry_interval("o.retries + 1")})
+                 WHEN fails AND NOT expires THEN later(c.fetched_at, {retry_interval})
                  ELSE later(c.fetched_at, wait) END AS next_fetch,
             CASE WHEN is_stale THEN o.excluded_by
                  WHEN c.status = 'excluded'
