@@ -24,6 +24,12 @@ class Page(NamedTuple):
     headers: dict[str, str]
     body: bytes
     truncated: bool = False
+    served_from: str | None = None  # where `url` is a rewritten form of the address that answered
+
+    @property
+    def base_url(self) -> str:
+        """What its relative links start from."""
+        return self.served_from or self.url
 
 
 class LinkKind(NamedTuple):

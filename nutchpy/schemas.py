@@ -133,6 +133,7 @@ CONTENT = pa.schema(
         "truncated": pa.bool_(),
         "score": pa.float64(),
         "depth": pa.int32(),
+        "served_from": TEXT,
     }
 )
 

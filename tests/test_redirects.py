@@ -134,3 +134,22 @@ def test_meta_refresh(site, crawl, head, exported):
     site.serve("/new", html())
     crawl.crawl(f"{site.url}/a/")
     assert sorted(pages(crawl, site)) == exported
+
+
+@pytest.mark.parametrize("start", ["/old", "/docs", "refilter"])
+def test_links_start_from_the_address_that_answered(site, open_crawl, start):
+    for path in ("/old", "/docs"):
+        site.serve(path, redirect("/docs/;jsessionid=secret"))
+    for path in ("/docs/", "/docs/;jsessionid=secret"):
+        site.serve(path, html("p"))
+    crawl = open_crawl(urls__rewrites=[["(?<=[a-z])/$", ""]])
+
+    if start == "refilter":
+        open_crawl().crawl(f"{site.url}/docs/")
+        crawl.refilter()
+    else:
+        crawl.crawl(site.url + start)
+
+    assert links(crawl, site) == {("/docs", "/docs/p")}
+    stored = crawl.readseg(part="content", url=f"{site.url}/docs")
+    assert stored["served_from"].to_pylist() == [f"{site.url}/docs/"]

@@ -34,7 +34,7 @@ class JsonFeed:
 
     def parse(self, page: Page) -> Document:
         feed = json.loads(page.body)
-        document = Document(page.url, title=feed["title"], text=feed.get("description", ""))
+        document = Document(page.base_url, title=feed["title"], text=feed.get("description", ""))
         for item in feed["items"]:
             document.add_link(item["url"], item.get("title", ""))
         return document

@@ -48,6 +48,7 @@ class Result(NamedTuple):
     content_type: str | None = None
     headers: list[tuple[str, str]] | None = None
     body: bytes | None = None
+    served_from: str | None = None
 
 
 _FIELDS = pa.unify_schemas([schemas.CRAWL_FETCH, schemas.CONTENT])

@@ -77,7 +77,7 @@ class Visitor:
                     visit.last_failure = (verdict, reply.status)
                     return 0 if verdict.pauses_host else retry_delay(visit.attempts)
                 if verdict.location is None:
-                    _record_answer(visit, reply, verdict)
+                    _record_answer(visit, reply, verdict, self._served_from(visit))
                     if verdict.status == "deferred":  # the proxy will not do better for the rest
                         host.closed_because = verdict.reason
                     return None
@@ -143,6 +143,10 @@ class Visitor:
         visit.hops, visit.attempts, visit.last_failure = visit.hops + 1, 0, None
         return True
 
+    def _served_from(self, visit: Visit) -> str | None:
+        address = self._normalize.tidy(visit.request_url) if visit.hops else visit.url
+        return None if address == visit.url else address
+
     def _refusal(self, target: str, host: str, is_near: bool, entry: Entry) -> str | None:
         refusal = self._scope.reject(target, host)
         if refusal == "out_of_scope" and is_near and entry.depth == 0:
@@ -168,7 +172,7 @@ def _validator(reply: Reply, name: str) -> str | None:
     return value if is_safe and not reply.truncated else None
 
 
-def _record_answer(visit: Visit, reply: Reply, verdict: Verdict) -> None:
+def _record_answer(visit: Visit, reply: Reply, verdict: Verdict, served_from: str | None) -> None:
     if verdict.status != "fetched":
         visit.record(verdict.status, verdict.reason, http_status=reply.status)
         return
@@ -183,6 +187,7 @@ def _record_answer(visit: Visit, reply: Reply, verdict: Verdict) -> None:
         content_type=reply.header("content-type"),
         headers=list(reply.headers.items()),
         body=reply.body,
+        served_from=served_from,
     )
 
 

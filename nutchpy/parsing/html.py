@@ -45,7 +45,7 @@ def _main_text(page: Page) -> str | None:
 
 
 def _read_page(page: Page) -> Document:
-    markup = parse_markup(page.body, page.content_type, page.url)
+    markup = parse_markup(page.body, page.content_type, page.base_url)
     root, body = markup.tree.root, markup.tree.body
     assert root is not None
     groups: list[list[LexborNode]] = [[], [], [], [], []]
@@ -56,7 +56,7 @@ def _read_page(page: Page) -> Document:
     # Words must not run together across blocks, nor part at inline tags.
     deque(map(LexborNode.insert_before, blocks + items, repeat(b" ")), maxlen=0)
     deque(map(LexborNode.insert_after, blocks, repeat(b" ")), maxlen=0)
-    document = Document(page.url, links={ANCHOR: ([], [])})
+    document = Document(page.base_url, links={ANCHOR: ([], [])})
     for node in others:
         tag = node.tag_id
         if tag == _BASE:

@@ -132,7 +132,7 @@ class PageParser:
         except BaseException as error:  # a panic in a Rust library is no `Exception`
             failure = as_unparsable(error)
             plugins.complaints.extend(filter(None, [failure.complaint]))
-            return kind, Document(page.url), failure.reason
+            return kind, Document(page.base_url), failure.reason
 
 
 def open_parser(settings: Settings, scope: Scope, store: Store) -> PageParser:

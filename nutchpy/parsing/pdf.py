@@ -33,7 +33,7 @@ class PdfParser:
                 with closing(sheet), closing(sheet.get_textpage()) as text:
                     texts.append(text.get_text_range().replace(_LINE_END_HYPHEN, ""))
                     links += _links(pdf, sheet, text)
-            document = from_text(page.url, "\n".join(texts), pdf.get_metadata_value("Title"))
+            document = from_text(page.base_url, "\n".join(texts), pdf.get_metadata_value("Title"))
             document.description = squeeze(pdf.get_metadata_value("Subject")) or None
             document.language = _string(partial(raw.FPDFCatalog_GetLanguage, pdf), "utf-16-le")
             for bookmark in islice(pdf.get_toc(), MAX_HEADINGS):

@@ -15,7 +15,7 @@ class PlainParser:
         pass
 
     def parse(self, page: Page) -> Document:
-        return from_text(page.url, decode_page(page.body, page.content_type, page.url)[1])
+        return from_text(page.base_url, decode_page(page.body, page.content_type, page.url)[1])
 
 
 def from_text(url: str, text: str, title: str = "") -> Document:

@@ -25,7 +25,7 @@ from nutchpy.storage.tables import Table
 T = TypeVar("T")
 
 PARSE_PARTS = ("crawl_parse", "parse_data", "parse_text")
-_COLUMNS = ["url", "content_type", "headers", "body", "truncated", "score", "depth"]
+_COLUMNS = [*Page._fields, "score", "depth"]
 
 
 class ChunkResult(msgspec.Struct):
@@ -102,10 +102,8 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
     queued: list[tuple[object, ...]] = []
     data: list[tuple[object, ...]] = []
     texts: list[tuple[object, ...]] = []
-    urls, types, headers, bodies, cuts, scores, depths = (
-        column.to_pylist() for column in pages.columns
-    )
-    stored = _until_stopped(link, map(Page, urls, types, map(dict, headers), bodies, cuts))
+    urls, types, headers, *rest, scores, depths = (column.to_pylist() for column in pages.columns)
+    stored = _until_stopped(link, map(Page, urls, types, map(dict, headers), *rest))
     results = _until_stopped(link, parser.parse_all(stored))
     for url, score, depth, parsed in zip(urls, scores, depths, results, strict=True):
         document, targets = parsed.document, parsed.links.queued

@@ -19,7 +19,7 @@ class WordParser:
         body, properties = file.element.body, file.core_properties
         paragraphs = list(body.iter(qn("w:p")))  # those in tables too, in reading order
         texts = [paragraph.text for paragraph in paragraphs]
-        document = from_text(page.url, "\n".join(texts), properties.title)
+        document = from_text(page.base_url, "\n".join(texts), properties.title)
         document.description = squeeze(properties.subject) or None
         document.language = properties.language
         headings = {

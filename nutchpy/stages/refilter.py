@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nutchpy import schemas
 from nutchpy.config.settings import Settings
@@ -30,7 +31,7 @@ from nutchpy.urls.hosts import host_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError
 
 _VERDICTS = pa.schema(dict.fromkeys(("url", "new_url", "new_host", "refusal"), schemas.TEXT))
-_CONTENT = {"content": ["content_type", "headers", "body", "truncated"]}
+_CONTENT = {"content": ["content_type", "headers", "body", "truncated", "served_from"]}
 _FETCHED_PARTS = ("crawl_generate", "crawl_fetch", "content")
 
 
@@ -142,7 +143,9 @@ def _carry_content_over(writer: Writer, sql: Sql) -> None:
             for part, schema in parts.items()
         ]
         for rows in with_stored_columns(writer, sql, "FROM carried", _CONTENT):
-            rows = rows.drop_columns("url").rename_columns({"new_url": "url"})
+            origins = pc.coalesce(rows["served_from"], rows["url"])
+            rows = rows.drop_columns(["url", "served_from"]).rename_columns({"new_url": "url"})
+            rows = rows.append_column("served_from", origins)
             for out, schema in zip(outs, parts.values(), strict=True):
                 out.write_table(schemas.conformed(rows, schema))
     manifest = segment.save_manifest(Manifest({part: [name] for part in parts}))

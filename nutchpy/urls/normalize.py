@@ -89,19 +89,20 @@ class Normalizer:
 
     def __call__(self, reference: str, base: str | None = None) -> str:
         """Resolve and normalise, or raise `RejectedUrlError`."""
-        url = self._tidy(request_form(reference, base))
+        url = self.tidy(request_form(reference, base))
         for step in self._steps if len(url) <= self._max_length else ():
             try:
                 url = step.normalize(url).strip()  # which also shows that it is text
             except Exception as error:
                 plugins.complaints.append(plugins.complaint(step, url, error))
                 raise RejectedUrlError(plugins.PLUGIN_ERROR) from None
-            url = self._tidy(request_form(url))
+            url = self.tidy(request_form(url))
         if len(url) > self._max_length:
             raise RejectedUrlError("url_too_long")
         return url
 
-    def _tidy(self, url: str) -> str:
+    def tidy(self, url: str) -> str:
+        """Only the steps that surely leave a resolved URL the same page, in the same folder."""
         address, mark, query = url.partition("?")
         if ";" in address or "%" in address:
             # Resolved again, because what is left of "..;jsessionid=1" is a dot segment.
