@@ -65,6 +65,8 @@ FORGOTTEN = pa.schema(
     {"url": TEXT, "host": TEXT, "forgotten_at": TIME, "changed_version": pa.int64()}
 )
 
+GIVEN_SITEMAPS = pa.schema({"url": TEXT, "host": TEXT})
+
 _LINK = {"url": TEXT, "anchor": TEXT, "nofollow": pa.bool_(), "tag": TEXT}
 OUTLINK = pa.struct(_LINK)
 LINKDB = pa.schema({"url": TEXT, "source": TEXT} | _LINK)

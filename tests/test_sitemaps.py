@@ -171,3 +171,21 @@ def test_fuzzed_sitemaps_fail_only_with_a_reason():
         except BadSitemapError as error:
             outcomes.add(str(error))
     assert outcomes == {"read", "damaged", "not_a_sitemap"}
+
+
+@pytest.mark.parametrize("given", ["/news.xml", "/"])
+def test_what_was_named_is_read_again_until_it_is_forgotten(site, crawl, given):
+    versions = [urlset(f"{site.url}/{number}") for number in range(3)]
+    site.serve("/sitemap.xml" if given == "/" else given, *versions)
+    crawl.sitemap(site.url + given)
+
+    assert crawl.crawl(sitemaps=True).sitemap.added == 1
+
+    assert crawl.forget(f"{given}$").removed == {"sitemap": 1}
+    assert crawl.sitemap().requests == 0
+
+
+def test_a_named_sitemap_outlives_an_outage_but_not_a_404(site, crawl):
+    site.serve("/news.xml", urlset(f"{site.url}/a"), reply(status=500), reply(status=404))
+    crawl.sitemap(f"{site.url}/news.xml")
+    assert [crawl.sitemap().failed for _ in range(3)] == [{"server_error": 1}, {"not_found": 1}, {}]

@@ -83,7 +83,7 @@ class StageMethods(CrawlBase):
             return invertlinks(writer, chosen) + idle
 
     def sitemap(self, urls: OneOrMany = ()) -> reports.SitemapReport:
-        """Queue what sitemaps and feeds list: those given, or those of the seeds' sites."""
+        """Queue what sitemaps and feeds list: those given, or else the seeds' and earlier ones."""
         from nutchpy.seeds.checked import check_seeds
         from nutchpy.sitemaps.task import sitemap_settings
         from nutchpy.stages.sitemap import sitemap

@@ -8,13 +8,14 @@ from nutchpy.reports import EditReport
 from nutchpy.storage.crawldb import EXPORTED, check_status
 from nutchpy.storage.delegation import delegated
 from nutchpy.storage.forgetting import remove_urls
-from nutchpy.storage.merges import set_columns
+from nutchpy.storage.merges import drop_rows, set_columns
 from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.sql import Sql, literal
-from nutchpy.storage.tables import CRAWLDB, HOSTDB
+from nutchpy.storage.tables import CRAWLDB, GIVEN_SITEMAPS, HOSTDB
 from nutchpy.storage.versions import Writer
 
 _EXAMPLES = 5
+_DRY_RUN = "Nothing was changed (--dry-run)."
 
 
 @delegated
@@ -23,7 +24,15 @@ def forget(writer: Writer, pattern: str, status: str | None, dry_run: bool) -> E
         report = _match(writer, sql, pattern, status, "true", dry_run)
         removed = sql.counts("SELECT status, count(*) FROM matched GROUP BY 1")
         pages = sql.value("SELECT count(*) FROM matched WHERE is_exported")
-        if report.urls and not dry_run:
+        given = writer.table(GIVEN_SITEMAPS).scan(sql)
+        sitemaps = sql.table(
+            f"FROM {given} WHERE {_matches(pattern)} AND {not status} ORDER BY url"
+        )
+        if len(sitemaps):
+            removed["sitemap"] = len(sitemaps)
+            report = replace(report, notes=[_DRY_RUN] * dry_run)
+        if removed and not dry_run:
+            rewrite(writer, GIVEN_SITEMAPS, sitemaps.to_reader(), drop_rows)
             remove_urls(writer, sql, "matched")
             writer.commit()
     back = "A link to one will queue it again, unless scope.rules rejects it."
@@ -56,13 +65,17 @@ def _match(
     sql.run(f"""
         CREATE TEMP TABLE matched AS SELECT url, host, status, {EXPORTED} AS is_exported
         FROM {writer.table(CRAWLDB).scan(sql)}
-        WHERE (regexp_matches(url, {literal(pattern)}) OR url = {literal(pattern)}) AND {also}
+        WHERE {_matches(pattern)} AND {also}
               {f"AND status = '{status}'" if status else ""}""")
     ((urls, examples),) = sql.rows(f"SELECT count(*), min(url, {_EXAMPLES}) FROM matched")
-    notes = ["Nothing was changed (--dry-run)."] * dry_run
+    notes = [_DRY_RUN] * dry_run
     if not urls and pattern != "^":
         notes.append(r"No URL matches. The pattern is a regular expression: write ? as \?, * as .*")
     return EditReport(urls=urls, examples=tuple(examples or ()), notes=notes)
+
+
+def _matches(pattern: str) -> str:
+    return f"(regexp_matches(url, {literal(pattern)}) OR url = {literal(pattern)})"
 
 
 def _give_hosts_another_chance(writer: Writer, sql: Sql, now: str) -> None:

@@ -13,10 +13,11 @@ from nutchpy.seeds.checked import CheckedSeeds
 from nutchpy.sitemaps.task import SitemapTask, sitemap_settings
 from nutchpy.storage.crawldb import unfetched_columns
 from nutchpy.storage.hostdb import seed_hosts
+from nutchpy.storage.merges import drop_rows
 from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.segment import SegmentFolder
 from nutchpy.storage.sql import Sql
-from nutchpy.storage.tables import CRAWLDB, HOSTDB
+from nutchpy.storage.tables import CRAWLDB, GIVEN_SITEMAPS, HOSTDB
 
 _MAX_LEVELS = 6
 _MAX_NOTES = 10
@@ -26,14 +27,17 @@ _IS_NEWER = "c.lastmod IS DISTINCT FROM o.lastmod AND c.lastmod > least(o.lastmo
 
 
 def sitemap(fetcher: Fetcher, given: CheckedSeeds | None) -> SitemapReport:
-    """`given` are sitemaps, or sites to find them on. By default, the sites of all seeds."""
+    """`given` are sitemaps, or sites to find them on. By default, those and the seeds' sites."""
     writer = fetcher.writer
     with writer.sql() as sql:
         if given:
             seed_hosts(writer, sql, start := sql.scan(given.paths))
+            rows = sql.stream(f"SELECT DISTINCT url, host FROM {start} ORDER BY url")
+            rewrite(writer, GIVEN_SITEMAPS, rows, "FROM changes")
         else:
-            crawldb = writer.table(CRAWLDB).scan(sql)
-            start = f"(SELECT {_ROOT} AS url, host FROM {crawldb} WHERE depth = 0)"
+            start = f"""(
+                SELECT {_ROOT} AS url, host FROM {writer.table(CRAWLDB).scan(sql)} WHERE depth = 0
+                UNION ALL FROM {writer.table(GIVEN_SITEMAPS).scan(sql)})"""
         sql.run(f"""
             CREATE TEMP TABLE sitemaps AS
             SELECT DISTINCT url, host, if(url = {_ROOT}, 0, 1) AS level FROM {start}""")
@@ -42,6 +46,8 @@ def sitemap(fetcher: Fetcher, given: CheckedSeeds | None) -> SitemapReport:
             reading.read_level(level)
         unread = sql.rows(f"SELECT url, 'too_deep' FROM sitemaps WHERE level > {_MAX_LEVELS}")
         reading.note_failures(unread)
+        missing = pa.table({"url": pa.array(sorted(reading.missing), pa.string())})
+        rewrite(writer, GIVEN_SITEMAPS, missing.to_reader(), drop_rows)
         report = reading.report + _queue(fetcher, sql, reading.listings)
     writer.commit()
     notes = [*(given.notes if given else []), *reading.notes]
@@ -58,6 +64,7 @@ class _Reading:
         self.report = SitemapReport()
         self.listings: list[str] = []
         self.failed: Counter[str] = Counter()
+        self.missing: set[str] = set()
         self.notes: list[str] = []
         self._fetcher = fetcher
         self._sql = sql
@@ -90,6 +97,7 @@ class _Reading:
 
     def note_failures(self, failures: list[tuple[str, str]]) -> None:
         self.failed.update(reason for _, reason in failures)
+        self.missing.update(url for url, reason in failures if reason == "not_found")
         room = _MAX_NOTES - len(self.notes)
         self.notes += [f"Cannot use {url}: {reason}." for url, reason in failures[:room]]
 

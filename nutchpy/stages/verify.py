@@ -27,6 +27,7 @@ _REPAIRS = {
     "linkdb": "its links are rebuilt from the segments",
     "hostdb": "the seeds' hosts are restored, and robots.txt is fetched again",
     "crawldb/forgotten": "an index may keep forgotten pages, until `index --full`",
+    "crawldb/sitemaps": "give your sitemaps to `sitemap` again",
     "manifest": "the segment's pages are fetched again",
     "content": "its pages are fetched again",
     "crawl_generate": "the list is dropped, and what was not fetched stays due",

@@ -32,7 +32,8 @@ CRAWLDB = TableKind("crawldb", schemas.CRAWLDB, ("url",), file_rows=131_072)
 LINKDB = TableKind("linkdb", schemas.LINKDB, ("url", "source"), file_rows=262_144)
 HOSTDB = TableKind("hostdb", schemas.HOSTDB, ("host",), file_rows=4096)
 FORGOTTEN = TableKind("crawldb/forgotten", schemas.FORGOTTEN, ("url",), file_rows=131_072)
-TABLES = (CRAWLDB, LINKDB, HOSTDB, FORGOTTEN)
+GIVEN_SITEMAPS = TableKind("crawldb/sitemaps", schemas.GIVEN_SITEMAPS, ("url",), file_rows=131_072)
+TABLES = (CRAWLDB, LINKDB, HOSTDB, FORGOTTEN, GIVEN_SITEMAPS)
 
 
 @dataclass(frozen=True, slots=True)
