@@ -21,6 +21,10 @@ FORMS = {
     "semicolon.txt": f"Website ; Owner\n{A};ann.example.net\n{B};bo\n".encode(),
     "tabs.tsv": f"id\tlink\n1\t{A}\n2\t{B}\n".encode(),
     "headless.csv": f'{A},first\n"{B}",second\n'.encode(),
+    "logos.csv": f'Link,Logo URL\n{A},{A}.png\n"{B}",\n'.encode(),
+    "images.csv": f'Page,Title,Image URL\n{A},One,{A}.png\n"{B}",Two,\n'.encode(),
+    "anchors.csv": f'Link,Page URL\nRead more,{A}\nHome,"{B}"\n'.encode(),
+    "numbered.csv": f'title,url\n#1 best seller,{A}\n# old,{A}x\n#2,"{B}"\n'.encode(),
     "german.csv": f"Name;Adresse\neins;{A}\nzwei;{B}\n".encode(),
 }
 
@@ -123,3 +127,9 @@ def test_a_row_with_no_address_is_no_header(crawl, tmp_path, second_line):
 
     assert report.dropped == {"invalid_url": 1, "bad_score": 1}
     assert (column(crawl, "score"), column(crawl, "metadata")) == ({A: 2.5}, {A: {"name": "One"}})
+
+
+def test_a_title_with_a_comma_is_no_header(crawl, tmp_path):
+    (tmp_path / "seeds.txt").write_text(f"URLs, one per line\n{B}\n- {A}\n{A}\n")
+    assert crawl.inject(tmp_path / "seeds.txt").dropped == {"invalid_url": 1}
+    assert list(rows(crawl)) == [A, B]

@@ -24,6 +24,7 @@ _BARE_HOST = re.compile(
 )
 _LOGIN = re.compile(r"(?<=//)[^/\s]*@")
 _SECOND_URL = re.compile(r"(?:\s|[,;|]\s*)https?://", re.IGNORECASE)
+_BULLET = re.compile(r"^(?:[-*•]|\d+[.)]) +(?=https?://)")
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}\b)")  # 1,000 could be either
 _TRAILER = re.compile(r"\s+(?=#|[\w.-]+=)")
 
@@ -77,7 +78,7 @@ class SeedParser:
         """Raises `RejectedUrlError` with a key of `ADVICE`."""
         if "\ufffd" in line or "\0" in line:
             raise RejectedUrlError("not_utf8")
-        first, *pairs = line.strip(_PADDING).split("\t")
+        first, *pairs = _BULLET.sub("", line.strip(_PADDING)).split("\t")
         address, *typed_pairs = _TRAILER.split(first)
         url = self._normalize(with_scheme(_unwrap(address)))
         if reason := self._scope.reject_seed(url):

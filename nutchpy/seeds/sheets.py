@@ -10,12 +10,12 @@ from nutchpy.seeds.lines import is_ignored, looks_like_address
 from nutchpy.urls.hosts import has_public_suffix
 
 _DELIMITERS = "\t,;|"
-_URL_HEADINGS = [  # in order of preference
+_URL_HEADINGS = [  # in order of preference; the first and third say "url"
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"^(seed|start)?[ _-]?ur[li]s?$",
-        r"(?<![a-z])ur[li]s?$",
         r"^(links?|href|seeds?|web ?site|home ?page|web address|loc)$",
+        r"^(?!.*(image|img|logo|icon|photo|picture|thumb|avatar)).*(?<![a-z])ur[li]s?$",
         r"^(address|site|domain|host|page)$",
     )
 ]
@@ -34,7 +34,7 @@ class Sheet:
         end = 0
         for cells in rows:
             number, end = end + 1, rows.line_num
-            if number <= self.first_row or is_ignored("".join(cells)):
+            if number <= self.first_row or _is_ignored_row(cells):
                 continue
             cells = [" ".join(cell.split()) for cell in cells]
             if cells == self.headings:  # repeated where files were joined
@@ -55,11 +55,13 @@ def find_sheet(name: str, head: list[str]) -> Sheet | None:
     is_named_csv = name.lower().removesuffix(".gz").endswith(".csv")
     above: list[tuple[int, str]] = []
     for number, line in enumerate(head, start=1):
-        if is_ignored(line):
-            continue
         delimiter = _delimiter(line)
+        if _is_ignored_row(_cells(line, delimiter)) if is_named_csv else is_ignored(line):
+            continue
         if _is_above_the_rows(_cells(line, delimiter)):
             above.append((number, line))
+        elif not is_named_csv and _is_under_a_title(above, head[number - 1 :]):
+            return None
         elif sheet := _under_header(name, above, line):
             return sheet
         else:
@@ -67,12 +69,28 @@ def find_sheet(name: str, head: list[str]) -> Sheet | None:
     return None
 
 
+def _is_ignored_row(cells: list[str]) -> bool:
+    """A first cell such as `#` or `#1` is no comment, unless it hides an address."""
+    is_numbering = len(cells) > 1 and re.match(r"#(\d+\b(?!\.\d)|$)", cells[0].strip())
+    return is_ignored("".join(cells)) and not is_numbering
+
+
+def _is_under_a_title(above: list[tuple[int, str]], rows: list[str]) -> bool:
+    """A list under words such as `URLs, one per line`, whose commas belong to its addresses."""
+    listed = [row for row in rows if looks_like_address(row)]
+    return (
+        bool(above and ", " in above[-1][1] and looks_like_address(rows[0]))
+        and any(len(_cells(row, _delimiter(row))) == 1 for row in listed)
+        and not any(", " in row for row in listed)
+    )
+
+
 def _is_above_the_rows(cells: list[str]) -> bool:
     """A heading such as `nutch.score` looks like a host, but not beside one such as `url`."""
     addresses = [cell for cell in cells if looks_like_address(cell)]
     others = [cell for cell in cells if cell not in addresses]
     may_be_hosts = any(has_public_suffix(cell.lower()) for cell in addresses)
-    headings = _URL_HEADINGS[:2] if may_be_hosts else _URL_HEADINGS
+    headings = _URL_HEADINGS[::2] if may_be_hosts else _URL_HEADINGS
     names_a_column = any(pattern.search(cell) for pattern in headings for cell in others)
     return not addresses or (
         names_a_column and not any(re.search("[/:]", cell) for cell in addresses)
@@ -90,6 +108,8 @@ def _under_header(name: str, above: list[tuple[int, str]], row: str) -> Sheet | 
         ]
         for pattern in _URL_HEADINGS:
             named = [index for index, heading in enumerate(headings) if pattern.search(heading)]
+            if pattern is not _URL_HEADINGS[0] and candidates:  # "Link" may hold a link's text
+                named = [index for index in named if index in candidates]
             if len(named) == 1:
                 return Sheet(delimiter if len(headings) > 1 else "\t", named[0], headings, number)
             if named:
