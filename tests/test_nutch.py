@@ -184,3 +184,25 @@ def test_fuzzed_patterns_fail_only_as_values():
 def test_the_guide_lists_every_property():
     guide = (Path(__file__).parents[1] / "docs/nutch.md").read_text()
     assert [name for name in DIRECT if f"`{name}`" not in guide] == []
+
+
+def test_import_fills_in_variables_and_misses_no_filter_file(cli, tmp_path):
+    properties = {"site": "https://a.test", "http.agent.url": "${site}/bot"}
+    write_conf(tmp_path / "conf", properties | {"http.agent.name": "${unset}"})
+    write_conf(tmp_path / "lost", {"urlfilter.regex.file": "mine.txt"})
+
+    notes = cli("import-nutch", "conf").stderr
+
+    assert "http.agent.name is not carried" in notes
+    settings = tomllib.loads((tmp_path / "nutchpy.toml").read_text())
+    assert settings["agent"] == {"contact": "https://a.test/bot"}
+    assert "mine.txt" in cli("import-nutch", "lost", "--dir", "other", status=2).stderr
+
+
+def test_repeated_settings_add_up_and_a_bad_pattern_is_named(cli):
+    seeds = "\n".join(f"http://a.test/{name}" for name in "abc")
+    cli("nutch", "inject", "crawldb", "-", "-Dscope.rules=-t/a", "-Dscope.rules=-t/b", stdin=seeds)
+
+    assert [row["url"] for row in cli.lines("readdb", "--dump")] == ["http://a.test/c"]
+    failure = cli("nutch", "readdb", "crawldb", "-dump", "out", "-regex", "(", status=2)
+    assert "fix the regular expression" in failure.stderr

@@ -127,6 +127,7 @@ class NutchCommands:
         elif url := given.value("-url"):
             show_record(self._call, url, [crawl.scan("crawldb", url=url)], "the CrawlDB")
         elif folder := given.value("-dump"):
+            crawl.scan("crawldb", regex=self._whole_match()).close()  # explains a bad pattern
             self._dump(crawl.sql(f"FROM crawldb WHERE {self._wanted_rows()} ORDER BY url"), folder)
         elif "-topn" in self._flags:
             best = f"ORDER BY score DESC, url LIMIT {max(int(given.number('-topn') or 0), 0)}"
@@ -171,9 +172,9 @@ class NutchCommands:
         given = self._given
         if given.paths:
             raise given.usage_error()
-        own = {name: value for name, value in given.properties.items() if name in setting_types()}
-        settings, notes = translate({k: v for k, v in given.properties.items() if k not in own})
-        settings |= read_overrides([f"{name}={value}" for name, value in own.items()]) | more
+        own = [f"{name}={value}" for name, value in given.properties if name in setting_types()]
+        settings, notes = translate({k: v for k, v in given.properties if k not in setting_types()})
+        settings |= read_overrides(own) | more
         if given.command in ("inject", "parse"):
             settings |= _NO_RULES if "-nofilter" in self._flags else {}
             settings |= _NO_REWRITES if "-nonormalize" in self._flags else {}

@@ -59,7 +59,7 @@ class Arguments:
     command: str
     paths: list[str] = field(default_factory=list)
     flags: dict[str, list[str]] = field(default_factory=dict)  # in lower case
-    properties: dict[str, str] = field(default_factory=dict)
+    properties: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     directory: str | None = None  # the crawl that the paths so far lie in
 
@@ -126,7 +126,7 @@ def read_arguments(words: list[str]) -> Arguments:
             name, equals, value = (word[2:] or (rest.pop(0) if rest else "")).partition("=")
             if not equals:
                 raise UsageError("-D takes NAME=VALUE, such as -D fetcher.server.delay=2")
-            arguments.properties[name] = value
+            arguments.properties.append((name, value))
         elif not word.startswith("-") or word == "-":
             arguments.paths.append(word)
         elif (count := counts.get(word.lower())) is None:

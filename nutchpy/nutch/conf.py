@@ -44,9 +44,14 @@ class Conf:
         if includes is not None:
             self.notes.append("plugin.includes only decides which filter files are read.")
             files = self._switched_on(files, includes.strip())
+        self._require_named(files)
         domains, patterns, rewrites = (files.get(plugin, "") for plugin in _FILES)
         if rules := self._domain_rule(domains) + self._regex_rules(patterns):
             self.settings["scope.rules"] = rules
+        if includes is None and self._lines(domains):
+            self.notes.append(
+                f"{domains} is carried, though Nutch needs plugin.includes to use it."
+            )
         if pairs := self._rewrites(rewrites):
             self.settings["urls.rewrites"] = pairs
         if self.settings.get("scope.mode") == "web":
@@ -70,6 +75,13 @@ class Conf:
             if not is_on(plugin) and os.path.isfile(os.path.join(self._folder, name))
         ]
         return {plugin: name for plugin, name in files.items() if is_on(plugin)}
+
+    def _require_named(self, files: dict[str, str]) -> None:
+        """Without its filters a crawl would have no bounds."""
+        for plugin, name in files.items():
+            key, usual = _FILES[plugin]
+            if name != usual and not os.path.isfile(os.path.join(self._folder, name)):
+                raise UsageError(f"{key} names {name}. Put that file in {self._folder}.")
 
     def _properties(self) -> dict[str, str]:
         items = self._elements(_SITE, "property")

@@ -68,14 +68,15 @@ ALWAYS = {
     "parser.skip.truncated": "false",
     "indexer.delete.robots.noindex": "true",
 }
+_VARIABLE = re.compile(r"\$\{([^}\s]+)\}")
+_MAX_SUBSTITUTIONS = 20
 _PROXY_PASSWORD = "${NUTCH_PROXY_PASSWORD}"
 
 
 def translate(properties: Mapping[str, str]) -> tuple[dict[str, object], list[str]]:
     """The settings, and a note on each property that they do not carry as it is."""
-    left = {name: value.strip() for name, value in properties.items() if value.strip()}
+    left, notes = _expanded(properties)
     settings: dict[str, object] = {}
-    notes = []
 
     def carry(name: str, key: str, convert: Callable[[], object]) -> None:
         try:
@@ -109,6 +110,19 @@ def translate(properties: Mapping[str, str]) -> tuple[dict[str, object], list[st
     notes += [f"A password is not carried: set the variable {name}." for name in variables]
     unknown = [name for name, value in left.items() if ALWAYS.get(name) != value.lower()]
     return settings, notes + [f"{name} is not carried: it has no counterpart." for name in unknown]
+
+
+def _expanded(properties: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """With other properties in place of each `${name}`, and notes on those that name none."""
+    values, notes = {}, []
+    for name, value in properties.items():
+        for _ in range(_MAX_SUBSTITUTIONS):
+            value = _VARIABLE.sub(lambda use: properties.get(use[1], use[0]), value, count=1)
+        if _VARIABLE.search(value):
+            notes.append(f"{name} is not carried: it uses a variable that no property defines.")
+        elif value.strip():
+            values[name] = value.strip()
+    return values, notes
 
 
 def _proxy(left: dict[str, str]) -> str | None:
