@@ -48,7 +48,7 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
         state.run_began = micros(time.time())
     # Every commit carries this count, so a kill can neither add a cycle nor lose one.
     state.cycles_done = state.cycles_done or 0
-    state.collected = sorted(file_types([*state.collected, *writer.settings.scope.collect]))
+    advice = _note_collected_types(writer)
     if seeds and plan.depth > 1:
         _warm_up_for(runner, seeds.count * _LINKS_A_SEED)
     report = CrawlReport(inject=inject(writer, seeds)) if seeds else CrawlReport()
@@ -56,6 +56,9 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
         from nutchpy.stages.sitemap import sitemap
 
         report += CrawlReport(sitemap=sitemap(fetcher, None))
+    for segment in writer.waiting_for("updatedb"):
+        if segment.state.updated:  # it was parsed again, and may have new links to follow
+            report += CrawlReport(updatedb=updatedb(writer, segment))
     while state.cycles_done < plan.depth and time.time() < fetcher.until:
         pages_left = plan.max_pages and plan.max_pages - report.fetch.tried
         if pages_left is not None and pages_left <= 0:
@@ -91,7 +94,7 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
         reasons=report.sitemap.failed,
     )
     _require_an_answer(traffic, notes)
-    return replace(report, urls=writer.table(CRAWLDB).rows, due=due, notes=notes)
+    return replace(report, urls=writer.table(CRAWLDB).rows, due=due, notes=advice + notes)
 
 
 def freegen(fetcher: Fetcher, urls: CheckedSeeds) -> FreegenReport:
@@ -132,6 +135,20 @@ def catch_up(writer: Writer, runner: Runner, *, unfinished_too: bool = False) ->
     runner.rest()
     runner.progress.start("invertlinks", None)
     return report + CrawlReport(invertlinks=invertlinks(writer, writer.waiting_for("invertlinks")))
+
+
+def _note_collected_types(writer: Writer) -> list[str]:
+    """Returns advice if pages were parsed before some of them were wanted."""
+    state, wanted = writer.state, file_types(writer.settings.scope.collect)
+    is_late = not wanted.issubset(state.collected) and any(
+        segment.stage == "parsed" for segment in state.segments.values()
+    )
+    state.collected = sorted(wanted.union(state.collected))
+    advice = (
+        "To collect the files that earlier pages link to, run `nutchpy parse --force -D "
+        f"scope.collect={','.join(sorted(wanted))}`, then this command again."
+    )
+    return [advice] * is_late
 
 
 def _warm_up_for(runner: Runner, links: int) -> None:

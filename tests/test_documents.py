@@ -174,3 +174,15 @@ def test_embedded_files_are_collected_too(site, open_crawl):
     open_crawl().crawl(site.url, collect="png")
 
     assert site.pages_requested == ["/", "/a.png"]
+
+
+def test_the_advice_on_collecting_from_earlier_pages_works(site, cli):
+    site.serve("/", html("/a.zip"))
+    site.serve("/a.zip", reply(b"PK", Content_Type="application/zip"))
+    cli("crawl", site.url, "-Dfetch.delay=0")
+    again = ["crawl", "--collect", "zip", "-Dfetch.delay=0"]
+
+    advice = cli(*again).stderr.split("`")[1]
+    cli(*advice.split()[1:])
+
+    assert "earlier pages" not in cli(*again).stderr and "/a.zip" in site.requested

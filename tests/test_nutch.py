@@ -205,4 +205,4 @@ def test_repeated_settings_add_up_and_a_bad_pattern_is_named(cli):
 
     assert [row["url"] for row in cli.lines("readdb", "--dump")] == ["http://a.test/c"]
     failure = cli("nutch", "readdb", "crawldb", "-dump", "out", "-regex", "(", status=2)
-    assert "fix the regular expression" in failure.stderr
+    assert "fix the pattern" in failure.stderr

@@ -23,8 +23,8 @@ def search(folder: str, text: str, limit: int, page: int) -> SearchReport:
     if limit < 1 or page < 1 or limit * page > MAX_HITS:
         raise UsageError(f"--limit and --page start at 1, and reach the best {MAX_HITS:,} hits.")
     notes = [f"Only the first {MAX_QUERY} characters were used."] if len(text) > MAX_QUERY else []
-    if re.search(r"\s(OR|NOT)\s|\s-\w\w", text):
-        notes.append("Every word must occur: OR, NOT and - are no operators here.")
+    if re.search(r"\b(AND|OR|NOT)\s|(^|\s)-\w\w", text):
+        notes.append("Every word must occur: AND, OR, NOT and - are no operators here.")
     wanted = read_query(text)
     with explained_damage(folder):
         searcher = _searcher(folder, _revision(folder))
