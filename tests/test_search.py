@@ -145,6 +145,11 @@ def test_nothing_typed_is_an_error(library):
         assert library.search(query).total <= 6
 
 
+def test_operators_of_other_engines_get_a_note(library):
+    queries = ["-oak", "oak AND acorn", "NOT oak", "oak and acorn", "ls -l"]
+    assert [bool(library.search(query).notes) for query in queries] == [True] * 3 + [False] * 2
+
+
 def test_segments_rebuilding_and_damage(site, crawl, cli, tmp_path):
     site.serve("/", html("/a"))
     site.serve("/a", html())

@@ -49,6 +49,10 @@ class Patience:
                 self.wait(error)
 
 
+def patiently(settings: IndexSettings, function: Callable[[], T]) -> T:
+    return Patience(settings, threading.Event()).call(function)
+
+
 class Delivery:
     def __init__(
         self, destination: Destination, settings: IndexSettings, stop: threading.Event

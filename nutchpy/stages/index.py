@@ -1,41 +1,34 @@
 """index: sends a destination the pages and deletions that it lacks."""
 
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from nutchpy.clock import as_datetime
-from nutchpy.config.settings import Settings
 from nutchpy.errors import UsageError
-from nutchpy.indexing.addresses import EMBEDDED, Address, address_of
+from nutchpy.indexing.addresses import EMBEDDED, address_of
 from nutchpy.indexing.census import Census
-from nutchpy.indexing.delivery import Patience
+from nutchpy.indexing.delivery import patiently
 from nutchpy.indexing.destination import (
     BatchRefusedError,
-    Destination,
     DestinationError,
     UnavailableError,
 )
 from nutchpy.indexing.ledger import Ledger, Standing
 from nutchpy.indexing.lists import LIST_ROWS, write_lists
+from nutchpy.indexing.rebuilding import begin, delete_older
 from nutchpy.indexing.task import MAX_NOTES, IndexTask
 from nutchpy.reports import IndexReport
 from nutchpy.runner import LocalRunner, Runner
 from nutchpy.storage.delegation import delegated
 from nutchpy.storage.locks import index_lock
 from nutchpy.storage.segment import Segment
-from nutchpy.storage.state import State
-from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
 
-T = TypeVar("T")
-
 _EMBEDDED_COMMIT_EVERY = 50_000
-_HOSTS_AT_ONCE = 500  # Solr allows 1,024 clauses
 
 Results = list[tuple[IndexReport, list[str]]]
 
@@ -54,13 +47,8 @@ def index(
         _explained(address.name),
         closing(address.open(settings)) as destination,
     ):
-        standing, is_empty = _begin(address, ledger, destination, state, full)
-        census, notes = Census(snapshot, address, destination), []
-        is_trusted = is_empty or standing.rebuild_began
-        if not is_trusted and (standing.synced > state.version or not census.agrees()):
-            standing = _start_over(address, ledger, state, rebuilds=True)
-            is_empty = not destination.prepare()
-            notes.append(f"{address.name} was not as this crawl left it, so it gets every page.")
+        census = Census(snapshot, address, destination)
+        standing, is_empty, notes = begin(address, ledger, destination, census, state, full)
         census.suspend()
         # To the millisecond, which is all that servers keep of a time.
         began = as_datetime(standing.rebuild_began or round(time.time(), 3))
@@ -69,12 +57,12 @@ def index(
         results = send(snapshot, runner, task, (ledger, standing, segments, is_empty))
         report = sum((report for report, _ in results), IndexReport(destination=address.name))
         owed = [path for _, paths in results for path in paths]
-        _patiently(settings, destination.commit)
+        patiently(settings.index, destination.commit)
         if not segments:
             if standing.rebuild_began:
-                report += IndexReport(deleted=_delete_older(snapshot, destination, standing, owed))
+                report += IndexReport(deleted=delete_older(snapshot, destination, standing, owed))
             ledger.write(Standing(address.name, state.id, state.version, owed))
-        _patiently(settings, partial(census.take, began if report.indexed else None))
+        patiently(settings.index, partial(census.take, began if report.indexed else None))
         ledger.store.remove(ledger.path("lists"))
     if (is_empty or full) and report.refused and not report.indexed:
         raise DestinationError(
@@ -99,34 +87,6 @@ def require_own_index(snapshot: Snapshot) -> None:
         )
 
 
-def _begin(
-    address: Address, ledger: Ledger, destination: Destination, state: State, full: bool
-) -> tuple[Standing, bool]:
-    """Where the destination stands, and whether it is empty, in which case it lacks everything."""
-    standing = ledger.read()
-    if standing and standing.crawl != state.id:
-        standing, full = None, True  # the crawl was replaced, and its ledger was not
-    if not standing or (full and not standing.clears_hosts):
-        standing = _start_over(address, ledger, state, rebuilds=full, clears_hosts=full)
-    if is_empty := not destination.prepare():
-        ledger.write(standing := Standing(address.name, state.id))
-    return standing, is_empty
-
-
-def _start_over(
-    address: Address, ledger: Ledger, state: State, *, rebuilds: bool, clears_hosts: bool = False
-) -> Standing:
-    standing = Standing(address.name, state.id)
-    if address.is_embedded:
-        from nutchpy.indexing.embedded import empty_folder
-
-        empty_folder(address.name)
-    elif rebuilds:
-        standing.rebuild_began, standing.clears_hosts = round(time.time(), 3), clears_hosts
-    ledger.write(standing)
-    return standing
-
-
 def _send_here(
     snapshot: Snapshot, runner: Runner, task: IndexTask, wanted: tuple[Any, ...]
 ) -> Results:
@@ -149,36 +109,6 @@ def _send_from_workers(
 @delegated
 def _lists_by_a_worker(snapshot: Snapshot, wanted: tuple[Any, ...]) -> tuple[list[str], int]:
     return write_lists(snapshot, *wanted)
-
-
-def _delete_older(
-    snapshot: Snapshot, destination: Destination, standing: Standing, owed: list[str]
-) -> int:
-    """What a rebuild did not send. An older copy of a refused page is better than none."""
-    began = as_datetime(standing.rebuild_began or 0)
-
-    def delete(field: str, values: list[str]) -> int:
-        snapshot.store.require_lock()
-        deleted = _patiently(
-            snapshot.settings, partial(destination.delete_older, field, values, began)
-        )
-        _patiently(snapshot.settings, destination.commit)
-        return deleted
-
-    deleted = 0 if owed else delete("crawl_id", [standing.crawl])
-    if standing.clears_hosts:
-        with snapshot.sql() as sql:
-            refused = f"EXCEPT SELECT host_of(url) FROM {sql.scan(owed)}" if owed else ""
-            hosts = f"""
-                SELECT DISTINCT host FROM {snapshot.table(CRAWLDB).scan(sql)}
-                WHERE fetched_at IS NOT NULL {refused}"""
-            for batch in sql.stream(hosts, _HOSTS_AT_ONCE):
-                deleted += delete("host", batch["host"].to_pylist())
-    return deleted
-
-
-def _patiently(settings: Settings, call: Callable[[], T]) -> T:
-    return Patience(settings.index, threading.Event()).call(call)
 
 
 @contextmanager
