@@ -12,7 +12,7 @@ from nutchpy.runner import Runner
 from nutchpy.schedule import Round
 from nutchpy.seeds.checked import CheckedSeeds
 from nutchpy.stages.dedup import dedup
-from nutchpy.stages.fetch import fetch
+from nutchpy.stages.fetch import fetch, is_proxy_down
 from nutchpy.stages.generate import generate, generate_list
 from nutchpy.stages.inject import inject
 from nutchpy.stages.invertlinks import invertlinks
@@ -44,10 +44,12 @@ class Plan:
 def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlReport:
     writer, runner = fetcher.writer, fetcher.runner
     state = writer.state
-    if state.cycles_done is None:
-        state.run_began = micros(time.time())
     # Every commit carries this count, so a kill can neither add a cycle nor lose one.
-    state.cycles_done = state.cycles_done or 0
+    if state.cycles_done is None or (
+        plan.depth <= state.cycles_done and plan.depth != state.cycles_planned
+    ):
+        state.cycles_done, state.run_began = 0, micros(time.time())
+    state.cycles_planned = plan.depth
     advice = _note_collected_types(writer)
     if seeds and plan.depth > 1:
         _warm_up_for(runner, seeds.count * _LINKS_A_SEED)
@@ -73,8 +75,7 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
             _warm_up_for(runner, report.parse.links)
         runner.progress.start("updatedb", None)
         report += CrawlReport(cycles=1, updatedb=updatedb(writer, writer.segment(name)))
-        fetched = report.fetch
-        if not fetched.answers and any(key.startswith("proxy_") for key in fetched.left_due):
+        if is_proxy_down(report.fetch):
             break
     report += catch_up(writer, runner)
     if plan.dedup:

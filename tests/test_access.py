@@ -86,6 +86,25 @@ def test_a_proxys_failure_is_not_charged_to_the_site(
     assert open_crawl().generate().urls == 2
 
 
+def test_a_proxy_of_another_kind_fails_the_fetch_and_not_the_site(site, proxies, crawl, cli):
+    site.serve("/", html())
+    proxy = proxies("socks5")
+    crawl.inject(site.url), crawl.generate()
+
+    wrong = [f"-Dfetch.proxy=http://{proxy.address}", "-Dfetch.attempts=1"]
+    assert "socks5://" in cli("fetch", *wrong, status=3).stderr
+
+    assert (
+        cli.json("crawl", f"-Dfetch.proxy={proxy.url}", "-Dfetch.delay=0")["fetch"]["fetched"] == 1
+    )
+
+
+def test_a_cookie_that_is_not_ascii_is_sent_as_it_is(site, open_crawl, tmp_path):
+    (tmp_path / "c.txt").write_text(f"{site.host}\tFALSE\t/\tFALSE\t0\tcity\tKöln\n", "utf-8")
+    open_crawl(access__cookies_file=str(tmp_path / "c.txt")).crawl(site.url)
+    assert site.log[-1].headers["Cookie"].encode("latin-1") == "city=Köln".encode()
+
+
 def test_each_host_keeps_its_proxy_and_user_agent(sites, proxies, open_crawl):
     servers, pool = [sites() for _ in range(8)], [proxies("http"), proxies("socks5")]
     for site in servers:

@@ -186,3 +186,26 @@ def test_the_advice_on_collecting_from_earlier_pages_works(site, cli):
     cli(*advice.split()[1:])
 
     assert "earlier pages" not in cli(*again).stderr and "/a.zip" in site.requested
+
+
+def test_downloads_are_known_by_their_offered_name_or_type(site, crawl, tmp_path):
+    offered = {
+        "Content_Type": "application/octet-stream",
+        "Content_Disposition": "inline; filename=a.ZIP",
+    }
+    site.serve("/get?id=1", reply(b"PK\3\4\0", **offered))
+    site.serve("/get.php", reply(b"PK\3\4\0", Content_Type="application/x-zip-compressed"))
+    crawl.crawl([f"{site.url}/get?id=1", f"{site.url}/get.php"], collect="zip")
+
+    crawl.export(tmp_path / "out", format="files")
+
+    assert len(list(tmp_path.glob("out/*/*.zip"))) == 2
+
+
+def test_xhtml_with_empty_elements(site, crawl):
+    head = '<html xmlns="http://www.w3.org/1999/xhtml"><head><title/><script src="a.js"/></head>'
+    body = '<body><a id="top"/>One<br/>two <a href="/b">link</a></body></html>'
+    site.serve("/", reply(head + body, Content_Type="application/xhtml+xml"))
+    crawl.crawl(site.url)
+    page = pages(crawl, site)["/"]
+    assert (page["title"], page["text"], "/b" in site.requested) == ("", "One two link", True)

@@ -237,3 +237,16 @@ def test_deleting_an_unfetched_segment_frees_its_urls(crawl):
     crawl.inject("http://example.test/")
     shutil.rmtree(crawl.generate().segment)
     assert os.path.isdir(crawl.generate().segment)
+
+
+@pytest.mark.parametrize(("new_seed", "depth", "cycles"), [(0, 5, 3), (0, 2, 2), (1, 5, 5)])
+def test_what_an_interruption_leaves_of_the_depth(site, crawl, cli, new_seed, depth, cycles):
+    for number in range(9):
+        site.serve(f"/{number}", html(f"/{number + 1}"))
+    site.serve("/2", reply(html("/3"), wait=30), html("/3"))
+    stopped = cli.start("crawl", f"{site.url}/0", "-Dfetch.delay=0")
+    wait_until(lambda: "/2" in site.requested)
+    stopped.kill()
+    stopped.communicate()
+
+    assert crawl.crawl(f"{site.url}/{'new' if new_seed else 0}", depth=depth).cycles == cycles

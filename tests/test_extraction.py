@@ -86,3 +86,12 @@ def test_a_field_that_fails_costs_only_itself(site, open_crawl):
 def test_bad_rules_are_explained(open_crawl, rule, advice):
     with pytest.raises(UsageError, match=re.escape(advice)):
         open_crawl(extract__rules=[rule])
+
+
+def test_selectors_see_sloppy_markup_as_a_browser_does(site, open_crawl):
+    odd = '<i "x=1 @click="\1" <b>one\1two<!-- no --></i><x:y{z>'
+    site.serve("/", f"<h1><p>Head</p></h1><b class=w><p>para</p></b>{odd}")
+    crawl = open_crawl(extract__rules=[{"fields": {"h": "h1", "w": "b.w > p", "i": "i"}}])
+    crawl.crawl(site.url)
+    fields = json.loads(pages(crawl, site)["/"]["fields"])
+    assert fields == {"h": "Head", "w": "para", "i": "one two"}

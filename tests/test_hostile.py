@@ -217,3 +217,16 @@ def test_fuzzed_heads_in_any_pieces(site, open_crawl):
 
     assert {reasons[f"/{number}"] for number in range(0, 300, 3)} == {None}
     assert not {"timeout", "parse_error"} & set(reasons.values())
+
+
+def test_ranges_empty_refreshes_and_directives_without_commas(site, crawl):
+    whole = f"bytes 0-{len(PAGE) - 1}/{len(PAGE)}"
+    answers = {
+        "/part": reply(PAGE, 206, Content_Range=f"{whole}0"),
+        "/whole": reply(PAGE, 206, Content_Range=whole),
+        "/reload": html(head='<meta http-equiv="refresh" content="5 ; url=">'),
+        "/hidden": reply(PAGE, X_Robots_Tag="noindex nofollow max-snippet:0"),
+    }
+
+    assert crawl_all(site, crawl, answers) == dict.fromkeys(answers) | {"/part": "truncated"}
+    assert sorted(pages(crawl, site)) == ["/part", "/reload", "/whole"]

@@ -137,3 +137,18 @@ def test_readhostdb(site, crawl, cli):
     assert (host["urls"], host["fetched"], host["gone"], host["failed"]) == (3, 1, 1, 1)
     assert cli.json("readhostdb")["hosts"] == len(cli.lines("readhostdb", "--dump")) == 1
     cli("readhostdb", "--host", "example.org", status=2)
+
+
+@pytest.mark.parametrize("tidy", ["prune", "mergesegs"])
+def test_changes_since_a_removed_segment(site, crawl, tidy):
+    site.serve("/", html("/a"))
+    site.serve("/a", html(text="one"), html(text="two"))
+    crawl.crawl(site.url)
+    since = crawl.segments()["segment"][-1].as_py()
+    cycle(crawl, add_days=31)
+
+    getattr(crawl, tidy)()
+
+    assert since not in crawl.segments()["segment"].to_pylist()
+    found = crawl.changes(since).read_all().select(["change", "url"]).to_pylist()
+    assert found == [{"change": "changed", "url": f"{site.url}/a"}]

@@ -117,3 +117,13 @@ def test_a_copy_serves_for_a_day(site, crawl, days_pass):
         days_pass(days)
         crawl.crawl(f"{site.url}/0", depth=1)
     assert site.requested == ["/robots.txt", "/0", "/1", "/robots.txt"]
+
+
+def test_a_refusal_to_show_the_file_lasts_for_one_command(site, crawl):
+    site.serve("/robots.txt", reply(status=401), "User-agent: *\nDisallow: /private")
+    site.serve("/", html("/a"))
+
+    crawl.crawl(site.url)
+    crawl.crawl(f"{site.url}/private")
+
+    assert site.requested == ["/robots.txt", "/", "/a", "/robots.txt"]

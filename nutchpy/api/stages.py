@@ -42,12 +42,15 @@ class StageMethods(CrawlBase):
 
     def fetch(self, segments: OneOrMany | None = None) -> reports.FetchReport:
         """Download segments, by default all that wait for it. A rerun resumes."""
-        from nutchpy.stages.fetch import fetch
+        from nutchpy.stages.fetch import fetch, is_proxy_down
 
         with self._fetching() as fetcher:
             chosen = _choose(fetcher.writer, segments, "fetch")
             done = (fetch(fetcher, segment) for segment in chosen)
-            return sum(done, reports.FetchReport(notes=_idle(chosen, "fetch")))
+            report = sum(done, reports.FetchReport(notes=_idle(chosen, "fetch")))
+        if is_proxy_down(report):  # every URL stays due, so a shell loop would never end
+            raise NoAnswerError(report.requests, report.left_due, report.notes)
+        return report
 
     def parse(
         self, segments: OneOrMany | None = None, *, force: bool = False

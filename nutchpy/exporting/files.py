@@ -5,6 +5,8 @@ import mimetypes
 import os
 import re
 from collections import Counter
+from email.message import Message
+from typing import Any
 from urllib.parse import unquote
 
 import msgspec
@@ -20,7 +22,8 @@ from nutchpy.urls.filters import extension_of
 
 LISTING = "files.jsonl"
 
-_STORED = {"content": ["content_type", "body", "truncated"]}
+_STORED = {"content": ["content_type", "headers", "body", "truncated"]}
+_UNLISTED_TYPES = {DOCX: ["docx"], "application/x-zip-compressed": ["zip"]}
 _MAX_NAME_BYTES = 100
 
 
@@ -35,7 +38,7 @@ def save_files(snapshot: Snapshot, folder: str, types: frozenset[str]) -> Counte
         for rows in with_stored_columns(snapshot, sql, live, _STORED):
             for row in rows.to_pylist():
                 kind = media_type(row["content_type"], row["body"])
-                if not (extension := _wanted_extension(row["url"], kind, types)):
+                if not (extension := _wanted_extension(_offered_name(row), kind, types)):
                     counts["other_type"] += 1
                 elif row["truncated"]:
                     counts["truncated"] += 1
@@ -47,13 +50,19 @@ def save_files(snapshot: Snapshot, folder: str, types: frozenset[str]) -> Counte
     return counts
 
 
-def _wanted_extension(url: str, kind: str, types: frozenset[str]) -> str | None:
+def _offered_name(row: dict[str, Any]) -> str:
+    headers = Message()
+    headers["Content-Disposition"] = dict(row["headers"]).get("content-disposition", "")
+    return str(headers.get_filename() or row["url"])
+
+
+def _wanted_extension(offered: str, kind: str, types: frozenset[str]) -> str | None:
     """An error page at a PDF's address is no PDF, and a PDF at /download?id=3 is one."""
     if kind in HTML_TYPES:
         return "html" if types & {"html", "htm"} else None
     by_type = [] if kind == BINARY else mimetypes.guess_all_extensions(kind)
-    by_type = ["docx"] if kind == DOCX else [name.lstrip(".") for name in by_type]
-    own = extension_of(url)
+    by_type = _UNLISTED_TYPES.get(kind) or [name.lstrip(".") for name in by_type]
+    own = extension_of(offered)
     is_generic = kind in (BINARY, "text/plain") or own in by_type or own in types
     candidates = [name for name in ([own] if is_generic else []) + by_type + [own] if name]
     if types:

@@ -1,6 +1,7 @@
 """One request and its reply, within a deadline and a size. No retries, redirects or delays."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -62,7 +63,7 @@ class Client:
             if _has_content(reply):
                 codings = reply.headers.get("content-encoding", "")
                 reply.body, reply.truncated = decode_body(
-                    spool.read(), codings, limit, is_cut=spool.size > limit
+                    spool.read(), codings, limit, is_cut=spool.size > limit or _is_partial(reply)
                 )
         except RequestFailedError as error:
             reply.failure, reply.was_stale = error.reason, isinstance(error, StaleConnectionError)
@@ -111,6 +112,14 @@ class Client:
 
 def _has_content(reply: Reply) -> bool:
     return reply.status is not None and 200 <= reply.status < 300
+
+
+def _is_partial(reply: Reply) -> bool:
+    """No range is ever asked for, but some servers send one."""
+    if reply.status != 206:
+        return False
+    span = re.fullmatch(r"bytes 0-([0-9]{1,18})/([0-9]{1,18})", reply.header("content-range"))
+    return not span or int(span[1]) + 1 < int(span[2])
 
 
 def _readable(headers: httpx.Headers) -> dict[str, str]:

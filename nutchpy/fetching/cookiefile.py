@@ -18,7 +18,7 @@ _HTTP_ONLY = "#httponly_"
 _LINE = re.compile(
     r"(?P<domain>[^\s/]+)\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/[^\t]{0,2000}?)\s+"
     r"(?P<secure>TRUE|FALSE)\s+(?:(?P<expires>-?[0-9]{1,20})(?:\.[0-9]*)?\s+)?"
-    r"(?P<name>[!-:<>-~]+)(?:\s+(?P<value>[ -:<-~]*))?",
+    r"(?P<name>[!-:<>-~]+)(?:\s+(?P<value>[^;]*))?",
     re.IGNORECASE,
 )
 
@@ -44,8 +44,8 @@ def read_cookie_file(path: str) -> Cookies:
         elif not is_first or re.search(r"\b(TRUE|FALSE)\b|^[\[{]", line, re.IGNORECASE):
             raise SettingsError(
                 f"{path}, line {number}: not a cookie. Export in the Netscape format: domain, "
-                "TRUE or FALSE, path, TRUE or FALSE, expiry in seconds, name and value, in ASCII "
-                "and parted by tabs."
+                "TRUE or FALSE, path, TRUE or FALSE, expiry in seconds, name and value, parted "
+                "by tabs."
             )
         is_first = False  # only the first line may be a title
     if not cookies:
@@ -55,6 +55,8 @@ def read_cookie_file(path: str) -> Cookies:
 
 def _cookie(line: str) -> Cookie | None:
     if len(line) > 16_384 or not (found := _LINE.fullmatch(re.sub(r"[ \t]*\t[ \t]*", "\t", line))):
+        return None
+    if not (found["value"] or "").isprintable():
         return None
     name = found["domain"].lstrip(".")
     try:

@@ -31,8 +31,8 @@ _MAX_STALLS = 5
 _MAX_COOKIE_DOMAINS = 20_000
 PROXY_ADVICE = {
     "proxy_auth": "The proxy refused the login. Check fetch.proxy or HTTP_PROXY and HTTPS_PROXY.",
-    "proxy_unreachable": "The proxy cannot be reached. Check fetch.proxy or HTTP_PROXY and "
-    "HTTPS_PROXY.",
+    "proxy_unreachable": "The proxy cannot be reached, or is of another kind. Check fetch.proxy or "
+    "HTTP_PROXY and HTTPS_PROXY, and whether it needs http:// or socks5://.",
 }
 
 
@@ -46,6 +46,7 @@ class Fetcher:
         self.runner = runner
         self.until = until
         self._cookies = cookies
+        self._began = time.time()
         self._was_cut_short = False  # so any host may have just been asked
 
     def deadline(self) -> float:
@@ -80,6 +81,7 @@ class Fetcher:
                 FetchTask,
                 *(segment, writer.table(HOSTDB), settings or writer.settings),
                 deadline=deadline,
+                command_began=self._began,
                 was_cut_short=self._was_cut_short,
                 cookies=self._cookies,
                 errand=errand,

@@ -39,6 +39,7 @@ class FetchTask:
     hosts: list[str]
     limit: int | None
     deadline: float
+    command_began: float
     was_cut_short: bool
     cookies: Cookies
     errand: Errand | None

@@ -45,6 +45,7 @@ class Transport(httpx.AsyncBaseTransport):
         self._pool_room = idle_limit // settings.per_host
         self._pooled: dict[str, float] = {}  # origin to last use, oldest first
         self._drops_idle_connections: set[str] = set()
+        self._working_proxies: set[str | None] = set()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         origin = request.extensions["origin"]
@@ -65,7 +66,14 @@ class Transport(httpx.AsyncBaseTransport):
                 self._pooled.pop(origin, None)
                 self._drops_idle_connections.add(origin)
                 raise StaleConnectionError(reason) from error
+            # Inside a tunnel, a reset is as likely the site's.
+            is_garbled = reason == "bad_response" or (
+                reason == "reset" and origin.startswith("http:")
+            )
+            if is_garbled and proxy and self._is_unproven(proxy):
+                reason = "proxy_unreachable"
             raise RequestFailedError(reason) from error
+        self._working_proxies.add(proxy)
         return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
 
     async def aclose(self) -> None:
@@ -88,6 +96,10 @@ class Transport(httpx.AsyncBaseTransport):
         elif proxy and not self._resolver.permits(host, "127.0.0.1"):
             with suppress(OSError):  # a name that only the proxy can resolve
                 await self._resolver.resolve(host)
+
+    def _is_unproven(self, proxy: str) -> bool:
+        """An HTTP proxy that has yet to speak HTTP may well be a SOCKS one."""
+        return proxy.startswith("http") and proxy not in self._working_proxies
 
     def _may_pool(self, origin: str) -> bool:
         """aiohttp bounds only the connections in use, so the idle ones are bounded here."""

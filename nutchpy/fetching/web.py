@@ -22,6 +22,7 @@ from nutchpy.urls.normalize import RejectedUrlError, request_form
 
 MAX_REDIRECTS = 5
 _ROBOTS_LIFETIME = DAY
+_REFUSALS = (401, 403, 407)
 _SPARE_FILES = 96
 
 
@@ -38,6 +39,7 @@ class PoliteWeb:
         self.requests = self.answers = 0
         self._settings = settings
         self._hold = hold
+        self._command_began = task.command_began
         self._hostdb = hostdb
         # If the last fetch was killed, any host may have just been asked.
         self._quiet_since = time.time() if task.was_cut_short else 0
@@ -100,11 +102,11 @@ class PoliteWeb:
     async def robots(self, url: str, host: Host) -> Robots:
         """The rules for a URL's origin, or `DeferredError` while they cannot be had."""
         origin = origin_of(url)
-        if not _is_fresh(host.robots.get(origin)):
+        if not self._is_fresh(host.robots.get(origin)):
             async with host.robots_locks.setdefault(origin, asyncio.Lock()):
                 if origin in host.robots_failures:
                     raise DeferredError(*host.robots_failures[origin])
-                if not _is_fresh(host.robots.get(origin)):
+                if not self._is_fresh(host.robots.get(origin)):
                     await self._refresh_robots(origin, host)
         return self._parsed(host.robots[origin])
 
@@ -140,6 +142,14 @@ class PoliteWeb:
         finally:
             await self.client.close()
 
+    def _is_fresh(self, copy: RobotsCopy | None) -> bool:
+        """A refusal lasts for one command only: the next may have a login, or another proxy."""
+        if copy is None or (
+            copy.http_status in _REFUSALS and copy.fetched_at < self._command_began
+        ):
+            return False
+        return time.time() - copy.fetched_at < _ROBOTS_LIFETIME
+
     def _parsed(self, copy: RobotsCopy) -> Robots:
         if copy.parsed is None:
             copy.parsed = parse_robots(copy.body, self._settings.agent.name)
@@ -151,7 +161,7 @@ class PoliteWeb:
         except DeferredError as error:
             host.robots_failures[origin] = (error.reason, error.retry_at)
             raise
-        host.robots = {known: copy for known, copy in host.robots.items() if _is_fresh(copy)}
+        host.robots = {known: copy for known, copy in host.robots.items() if self._is_fresh(copy)}
         host.set_crawl_delay(max(self._parsed(copy).crawl_delay for copy in host.robots.values()))
         self.remember(host, at_once=bool(host.crawl_delay))
 
@@ -191,10 +201,6 @@ def _location(verdict: Verdict, url: str) -> str | None:
         return request_form(verdict.location, url) if verdict.location else None
     except RejectedUrlError:
         return None
-
-
-def _is_fresh(copy: RobotsCopy | None) -> bool:
-    return copy is not None and time.time() - copy.fetched_at < _ROBOTS_LIFETIME
 
 
 def _connection_limits(wanted: int) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import re
 
-_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
+_WITH_VALUE = re.compile(r"max-[a-z-]{1,20}\s*:\s*[^\s,;]*|unavailable_after\s*:[^,;]*")
 _CANONICAL_LINK = re.compile(r'<([^<>]*)>[^<]{0,200}?;\s*rel="?canonical\b', re.IGNORECASE)
 
 
@@ -15,9 +15,9 @@ def robots_directives(agent: str, metas: list[tuple[str, str]], header: str) -> 
             words.update(re.split(r"[\s,;]+", content.lower().replace(": ", ":")))
     for line in header.lower().splitlines():
         addressee = agent
-        for part in line.split(","):
+        for part in _WITH_VALUE.sub(" ", line).split(","):
             name, colon, rest = part.strip().partition(":")
-            if colon and name not in _WITH_VALUES and " " not in name:
+            if colon and " " not in name:
                 addressee, part = name, rest
             if addressee in (agent, "robots", "*") and ":" not in part:
                 words.update(part.replace(";", " ").split())

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from nutchpy.document import Document, Page, squeeze
 from nutchpy.parsing.markup import WORD_BREAKS, parse_markup
 from nutchpy.urls.normalize import RejectedUrlError, resolve
 
+_NOT_IN_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ufffe\uffff]")
 _MAX_CHARACTERS = 8 * MB  # of one field
 _ADDRESSES = {"href", "src", "action", "poster", "data-src"}
 _UNSEEN = {"script", "style", "template"}
@@ -27,8 +29,7 @@ def extract_fields(page: Page, settings: ExtractSettings, document: Document) ->
     if not fields:
         return
     # Lexbor builds the tree that a browser would, and lxml is what speaks XPath.
-    markup = parse_markup(page.body, page.content_type, page.url).tree.html or "<html>"
-    root = etree.fromstring(markup.encode(), etree.HTMLParser(encoding="utf-8", huge_tree=True))
+    root = _as_lxml(parse_markup(page.body, page.content_type, page.url).tree.root)
     values: dict[str, object] = dict.fromkeys(fields)
     for name, field in fields.items():
         try:
@@ -36,6 +37,30 @@ def extract_fields(page: Page, settings: ExtractSettings, document: Document) ->
         except (etree.XPathError, OverflowError):
             document.failed_fields += 1
     document.fields = msgspec.json.encode(values).decode()
+
+
+def _as_lxml(root: Any) -> Any:
+    """Node by node, since lxml's own parser would move a <p> out of an <h1> or a <b>."""
+    builder = etree.TreeBuilder(parser=etree.HTMLParser())
+    waiting = [root]  # nodes, and the names of elements to end
+    while waiting:
+        if isinstance(node := waiting.pop(), str):
+            builder.end(node)
+        elif node.is_text_node:
+            builder.data(_NOT_IN_XML.sub(" ", node.text_content))
+        elif node.is_element_node:
+            attributes = {
+                _name(name): _NOT_IN_XML.sub(" ", value or "")
+                for name, value in node.attributes.items()
+            }
+            builder.start(tag := _name(node.tag), attributes)
+            waiting += [tag, *reversed(list(node.iter(include_text=True)))]
+    return builder.close()
+
+
+@lru_cache(maxsize=1024)
+def _name(name: str) -> str:
+    return re.sub(r"[^\w:.@-]", "_", name.lower())
 
 
 class _Picker:
@@ -78,7 +103,7 @@ def _text_of(element: Any) -> str:
     if not len(element):
         return element.text or ""
     pieces = []
-    walk = etree.iterwalk(element, events=("start", "end", "comment"))
+    walk = etree.iterwalk(element, events=("start", "end"))
     for event, node in walk:
         pieces.append(" " * (node.tag in WORD_BREAKS))
         if event != "start":

@@ -1,6 +1,7 @@
 """From bytes to text and an HTML tree."""
 
 import codecs
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ BLOCKS = """
 ITEMS = "br hr li dt dd td th option"  # empty, or ended by the next item or by their list
 HEADINGS = "h1 h2 h3 h4 h5 h6"
 WORD_BREAKS = frozenset(f"{BLOCKS} {ITEMS} {HEADINGS}".split())
+
+_EMPTY_ELEMENT = re.compile(r"<([a-z][\w:-]*+)([^<>]*)/>")
 
 
 def decode_page(body: bytes, content_type: str, url: str) -> tuple[str, str]:
@@ -44,5 +47,7 @@ class Markup:
 def parse_markup(body: bytes, content_type: str, url: str) -> Markup:
     encoding, text = decode_page(body, content_type, url)
     is_ready = encoding == "utf-8" and "\ufffd" not in text  # which saves encoding it again
+    if "xhtml" in content_type.lower():  # by HTML's rules, <script/> would swallow the page
+        text, is_ready = _EMPTY_ELEMENT.sub(r"<\1\2></\1>", text), False
     source = body.removeprefix(codecs.BOM_UTF8) if is_ready else text
     return Markup(url, encoding, LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS))

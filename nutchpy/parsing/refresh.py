@@ -8,7 +8,9 @@ from nutchpy.urls.normalize import RejectedUrlError, request_form
 
 _MAX_DELAY = 10  # after a longer one the page is meant to be read, and the target is just a link
 _HEAD_BYTES = 16_384
-_REFRESH = re.compile(r"\s*(\d*)[\d.]*\s*[;,\s]\s*(?:url\s*=\s*)?(.+)", re.IGNORECASE | re.DOTALL)
+_REFRESH = re.compile(
+    r"(?>\s*(\d*)[\d.]*(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?)(.+)", re.IGNORECASE | re.DOTALL
+)
 
 
 def refresh_target(content: str) -> tuple[float, str] | None:

@@ -39,9 +39,10 @@ def _start(snapshot: Snapshot, since: str | datetime | None) -> int:
     name = os.path.basename(os.path.normpath(since)) if isinstance(since, str) else ""
     if not is_segment_name(name):
         return micros(parse_moment(since, "--since", -1))
-    if (segment := snapshot.state.segments.get(name)) and segment.fetched_until:
-        return segment.fetched_until + 1
-    try:  # pruned, or never fetched
+    segment = snapshot.state.segments.get(name)
+    if fetched_until := segment.fetched_until if segment else snapshot.state.removed.get(name):
+        return fetched_until + 1
+    try:  # pruned long ago, or never fetched
         return micros(time_in_name(name).timestamp())
     except ValueError:
         raise UsageError(f"{name} is not a segment. List them with: nutchpy readseg") from None

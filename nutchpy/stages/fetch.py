@@ -33,6 +33,10 @@ def fetch(
     return report + traffic + FetchReport(tried=-tried_before)
 
 
+def is_proxy_down(report: FetchReport) -> bool:
+    return not report.answers and any(reason in report.left_due for reason in PROXY_ADVICE)
+
+
 def _publish(fetcher: Fetcher, segment: Segment) -> None:
     manifest = segment.with_files(
         {part: segment.written(part) for part in ("crawl_fetch", "content")}

@@ -22,8 +22,10 @@ def inject(writer: Writer, seeds: CheckedSeeds, *, only_new: bool = False) -> In
         urls = sql.stream(f"SELECT * EXCLUDE line FROM {rows} ORDER BY url, file_index, line")
         merge = _merge(writer, only_new)
         rewrite(writer, CRAWLDB, first_of_each("url", urls), merge)
-    writer.commit()
     added = writer.table(CRAWLDB).rows - rows_before
+    if added and writer.state.cycles_done:  # new seeds get the whole depth of a stopped crawl
+        writer.state.cycles_done = 0
+    writer.commit()
     return InjectReport(
         added=added, known=seeds.count - added, dropped=seeds.dropped, notes=seeds.notes
     )

@@ -46,8 +46,10 @@ class State(Struct):
     segments: dict[str, SegmentState] = field(default_factory=dict)
     last_segment: str = ""
     cycles_done: int | None = None  # set only while a `crawl` is unfinished
+    cycles_planned: int = 0
     run_began: int = 0  # microseconds: the last `crawl`, or the last `generate` on its own
     pruned_until: int = 0  # the latest fetch of any segment that was removed
+    removed: dict[str, int] = field(default_factory=dict)  # recent ones, and their latest fetches
     relinked_version: int = 0  # as the CrawlDB's column, but for every page at once
     ranked_pages: int = 0  # in the graph of the last linkrank
     focus_cycles: int = 0

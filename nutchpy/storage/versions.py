@@ -18,6 +18,8 @@ from nutchpy.storage.tables import TABLES, Table, TableKind, write_table_file
 
 SCRATCH = "crawldb/scratch"
 
+_REMEMBERED_SEGMENTS = 1000
+
 
 class Snapshot:
     """One version of a crawl, whose files stay while it is open."""
@@ -90,6 +92,9 @@ class Writer(Snapshot):
         mark_untidy(segment)
         del self.state.segments[segment.name]
         self.state.pruned_until = max(self.state.pruned_until, segment.state.fetched_until)
+        self.state.removed[segment.name] = segment.state.fetched_until
+        if len(self.state.removed) > _REMEMBERED_SEGMENTS:
+            del self.state.removed[min(self.state.removed)]
 
     def merge_engine(self) -> Sql:
         """For single files, apart from `sql`, whose sort may be holding all of its memory."""
