@@ -1,6 +1,7 @@
 """A real HTTP server on loopback that records what it is asked."""
 
 import itertools
+import math
 import threading
 import time
 from contextlib import suppress
@@ -18,6 +19,7 @@ class Request:
     answered: float | None = None
     method: str = "GET"
     body: bytes = b""
+    was_held: bool = False
 
 
 def html(*links, title="Page", text="", head=""):
@@ -67,6 +69,7 @@ class Site:
     def __init__(self, address="127.0.0.1", tls=None):
         self.log = []
         self.answers = {}
+        self.allowance = math.inf  # later requests are held, so a crawl cannot outrun its test
         self.fallback = reply("Not here", 404)
         site = self
 
@@ -78,6 +81,9 @@ class Site:
                 self.record = Request(self.path, self.headers, time.time(), method=self.command)
                 self.record.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 site.log.append(self.record)
+                while len(site.log) > site.allowance:
+                    self.record.was_held = True
+                    time.sleep(0.01)
                 answers = site.answers.get(self.path) or [site.fallback]
                 (answers.pop(0) if len(answers) > 1 else answers[0])(self)
 
@@ -120,13 +126,17 @@ class Site:
         return sorted(path for path in self.requested if path != "/robots.txt")
 
     def shortest_gap(self):
-        """From an answer to the next request."""
-        return min(b.began - (a.answered or a.began) for a, b in itertools.pairwise(self.log))
+        """From an answer to the next request. A held one may have been given up meanwhile."""
+        return min(
+            b.began - (a.began if a.was_held else a.answered or a.began)
+            for a, b in itertools.pairwise(self.log)
+        )
 
     def most_at_once(self):
         return most_at_once(self.log)
 
     def close(self):
+        self.allowance = math.inf
         self._server.shutdown()
         self._server.server_close()
 

@@ -1,6 +1,7 @@
 """The same crawl on a real Dask cluster and a real S3 server, whatever goes wrong."""
 
 import itertools
+import math
 import shutil
 import signal
 import time
@@ -69,6 +70,10 @@ class Web:
     @property
     def requests(self):
         return sum(len(site.log) for site in self.hosts)
+
+    def allow(self, requests):
+        for site in self.hosts:
+            site.allowance = requests
 
     def expect(self, folder):
         """The outcome of an undisturbed local crawl. The logs start afresh."""
@@ -199,15 +204,17 @@ def test_s3_slips_are_explained(bucket, cli):
 def test_of_two_writers_on_s3_one_wins(site, bucket, cli, tmp_path):
     web = Web([site], pages=100)
     expected = web.expect(tmp_path / "local")
-    arguments = ["crawl", *web.seeds, "--dedup", "--dir", bucket, *OPTIONS]
+    arguments = ["crawl", *web.seeds, "--dedup", "--dir", bucket, *OPTIONS, "-Drun.lease=6"]
+    web.allow(5)
     frozen = cli.start(*arguments)
     wait_until(lambda: web.requests > 5)
     assert "another nutchpy command" in cli(*arguments, status=3).stderr
 
     frozen.send_signal(signal.SIGSTOP)
+    web.allow(math.inf)
     successor = cli.start(*arguments)
     seen = web.requests
-    wait_until(lambda: web.requests > seen + 5)
+    wait_until(lambda: web.requests > seen + 5, 90)
     frozen.send_signal(signal.SIGCONT)
 
     assert "lost its hold" in frozen.communicate()[1]
@@ -232,7 +239,8 @@ def test_faults_change_nothing(sites, cluster, bucket, s3, cli, tmp_path, place,
     arguments = ["crawl", *web.seeds, "--dedup", "--dir", folder, cluster.option, *OPTIONS]
     driver = cli.start(*arguments)
 
-    for fault in faults:
+    for number, fault in enumerate(faults, start=1):
+        web.allow(60 * number)
         goal = web.requests + 150
         wait_until(lambda goal=goal: web.requests >= goal or driver.poll() is not None, 90)  # noqa: B023
         assert driver.poll() is None, driver.communicate()[1]
@@ -260,6 +268,7 @@ def test_faults_change_nothing(sites, cluster, bucket, s3, cli, tmp_path, place,
                 workers = [cluster.add_worker(), cluster.add_worker()]
             driver = cli.start(*arguments)
 
+    web.allow(math.inf)
     errors = driver.communicate(timeout=120)[1]
     assert driver.returncode == 0, errors
     assert outcome(Crawl(folder)) == expected
@@ -279,6 +288,7 @@ def test_a_copied_crawl_goes_on_as_workers_join(
 ):
     web = Web([sites() for _ in range(4)], pages=150)
     expected = web.expect(tmp_path / "local")
+    web.allow(30)
     local = cli.start("crawl", *web.seeds, "--dedup", "--dir", "begun", *OPTIONS)
     wait_until(lambda: web.requests > 60)
     local.kill()
@@ -288,13 +298,15 @@ def test_a_copied_crawl_goes_on_as_workers_join(
         key = f"{bucket[12:]}/{path.relative_to(tmp_path / 'begun')}"
         client.put_object(Bucket="crawls", Key=key, Body=path.read_bytes())
     cluster.add_worker()
+    web.allow(50)
 
     driver = cli.start(
         "crawl", "--dedup", "--dir", bucket, cluster.option, "-Dfetch.connections=1", *OPTIONS
     )
     seen = web.requests
-    wait_until(lambda: web.requests > seen + 10 or driver.poll() is not None)
+    wait_until(lambda: web.requests > seen + 10 or driver.poll() is not None, 90)
     late = cluster.add_worker()
+    web.allow(math.inf)
 
     assert (driver.communicate(timeout=120)[1], driver.returncode) == ("", 0)
     assert outcome(Crawl(bucket)) == expected

@@ -1,5 +1,6 @@
 """The web console in real Chromium, and the API beneath it."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -73,6 +74,7 @@ def serve_wood(site, pages):
 
 def test_start_stop_resume_and_clear(page, site):
     serve_wood(site, 40)
+    site.allowance = 10
     expect(page.get_by_role("status")).to_contain_text("No crawl here yet")
     page.get_by_label("Start URL").fill("/etc/passwd")
     page.keyboard.press("Enter")
@@ -85,7 +87,8 @@ def test_start_stop_resume_and_clear(page, site):
 
     page.get_by_role("button", name="Stop").click()
     expect(page.get_by_role("status")).to_contain_text("Stopped")
-    assert 3 < len(site.log) < 44
+    assert 3 < len(site.log) <= 11
+    site.allowance = math.inf
     page.get_by_role("button", name="Start").click()
 
     expect(page.get_by_role("status")).to_have_text("Idle")
@@ -99,7 +102,8 @@ def test_start_stop_resume_and_clear(page, site):
 
 
 def test_it_follows_a_crawl_from_a_shell(page, site, cli):
-    serve_wood(site, 300)
+    serve_wood(site, 40)
+    site.allowance = 20
     running = cli.start("crawl", site.url, "-Dfetch.delay=0.1")
     expect(page.get_by_role("status")).to_contain_text("from another program")
     expect(page.locator("#visited li").nth(5)).to_be_visible()

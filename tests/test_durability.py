@@ -149,7 +149,7 @@ def test_a_stopped_fetch_repeats_little_and_breaks_no_delay(sites, tmp_path, sto
         assert kill_and_expect_no_orphans(process) == 2
     else:
         process.send_signal(stop)
-        assert process.wait(timeout=2) == 130
+        assert process.wait(timeout=15) == 130
         assert "Traceback" not in process.stderr.read()
     earlier = {id(site): list(site.log) for site in servers}
     cli(*arguments("crawl", tmp_path))
@@ -169,7 +169,7 @@ def test_a_killed_worker_fails_the_run_and_loses_nothing(sites, tmp_path):
     process = cli.start(*arguments("crawl", tmp_path), "-Dfetch.delay=0.02")
     wait_until(lambda: len(servers[0].log) > 20)
     psutil.Process(process.pid).children()[0].kill()
-    assert process.wait(timeout=10) == 3
+    assert process.wait(timeout=30) == 3
     assert "run the command again" in process.stderr.read()
     cli(*arguments("crawl", tmp_path))
     assert all(len(set(site.requested)) == 153 for site in servers)

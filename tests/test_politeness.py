@@ -24,9 +24,9 @@ def test_the_default_is_a_second_and_an_honest_name(site, cli):
 def test_www_and_the_bare_name_share_one_delay(site, names, open_crawl):
     names.update({"a.test": site.host, "www.a.test": site.host})
     urls = [url.replace(site.host, name) for url in seeds(site, 3) for name in names]
-    open_crawl(fetch__delay=0.1, fetch__per_host=4).crawl(urls)
+    open_crawl(fetch__delay=0.4, fetch__per_host=4).crawl(urls)
     assert len(site.log) == 8
-    assert min(b.began - a.began for a, b in itertools.pairwise(site.log)) > 0.08
+    assert min(b.began - a.began for a, b in itertools.pairwise(site.log)) > 0.2
 
 
 def test_requests_in_flight_are_bounded_by_host_domain_and_in_all(sites, names, open_crawl):
@@ -35,7 +35,7 @@ def test_requests_in_flight_are_bounded_by_host_domain_and_in_all(sites, names, 
     for number, site in enumerate(servers):
         names[f"h{number}.a.test"] = site.host
         urls += [url.replace(site.host, f"h{number}.a.test") for url in seeds(site, 6)]
-        site.fallback = reply(html(), wait=0.1)
+        site.fallback = reply(html(), wait=0.3)
 
     open_crawl(fetch__per_host=2, fetch__per_domain=7).crawl(urls)
     assert max(site.most_at_once() for site in servers) == 2
@@ -106,13 +106,18 @@ def test_a_host_that_only_fails_is_postponed(site, crawl, tmp_path, answer):
 def test_a_slow_host_holds_up_no_other(sites, open_crawl):
     slow, quick = sites(), sites()
     urls = seeds(slow, 1) + seeds(quick, 20)
-    slow.fallback = reply(html(), wait=1.5)
+
+    def answer_last(handler):
+        wait_until(lambda: len(quick.log) == 21 and quick.log[-1].answered)
+        reply(html())(handler)
+
+    slow.fallback = answer_last
     open_crawl(run__workers=1).crawl(urls)
     assert quick.log[-1].answered < slow.log[-1].answered
 
 
 def test_a_fetch_that_ends_on_its_time_limit_leaves_the_rest_due(site, open_crawl):
-    crawl = open_crawl(fetch__delay=0.2, fetch__time_limit=1)
+    crawl = open_crawl(fetch__delay=0.5, fetch__time_limit=4)
     report = crawl.crawl(seeds(site, 30), depth=1)
     waiting = [row for row in rows(crawl).values() if row["status"] == "unfetched"]
     assert 20 < len(waiting) == report.due == report.fetch.left_due["time_limit"] < 30

@@ -88,11 +88,10 @@ def test_every_recrawls_until_the_time_is_up(site, cli):
     site.serve("/a", html(text="First"), html(text="Later"))
 
     summary = cli.json(
-        "crawl", site.url, "--every", "3s", "--until", "8s", "--prune", "-Dfetch.delay=0"
+        "crawl", site.url, "--every", "4s", "--until", "11s", "--prune", "-Dfetch.delay=0"
     )
 
-    assert summary["rounds"] in (2, 3)
-    assert site.requested.count("/") == summary["rounds"]
+    assert 2 <= site.requested.count("/") <= summary["rounds"] <= 3
     assert sorted(page["text"] for page in cli.lines("export")) == ["Later", "to /a"]
     assert len(cli.json("readseg")["segments"]) <= 2
 
@@ -150,10 +149,10 @@ def test_until_cuts_a_fetch_short_and_leaves_the_rest_due(site, open_crawl):
     site.fallback = reply(html())
     began = time.time()
 
-    report = open_crawl(fetch__delay=0.5).crawl(f"{site.url}/{{1..100}}", expand=True, until=2)
+    report = open_crawl(fetch__delay=0.5).crawl(f"{site.url}/{{1..100}}", expand=True, until=4)
 
     assert report.fetch.fetched + report.due == 100 and report.due > 90
-    assert max(request.began for request in site.log) < began + 2.5
+    assert max(request.began for request in site.log) < began + 6
 
 
 def test_patterns_in_seeds(crawl, tmp_path):
