@@ -1,6 +1,7 @@
 """The stages in sequence: crawl, which picks up where a stopped one left off, and freegen."""
 
 import math
+import shlex
 import time
 from dataclasses import dataclass, replace
 
@@ -145,9 +146,11 @@ def _note_collected_types(writer: Writer) -> list[str]:
         segment.stage == "parsed" for segment in state.segments.values()
     )
     state.collected = sorted(wanted.union(state.collected))
+    options = ["--dir", writer.store.root, "-D", f"scope.collect={','.join(sorted(wanted))}"]
+    options += ["-D", "focus.enabled=true"] * writer.settings.focus.enabled
     advice = (
-        "To collect the files that earlier pages link to, run `nutchpy parse --force -D "
-        f"scope.collect={','.join(sorted(wanted))}`, then this command again."
+        f"To collect the files that earlier pages link to, run `nutchpy parse --force "
+        f"{shlex.join(options)}` with any other -D of yours, then this command again."
     )
     return [advice] * is_late
 

@@ -191,3 +191,8 @@ def test_a_token_guards_everything(serve):
     with httpx.Client(base_url=address, follow_redirects=True) as visitor:
         assert visitor.get("?token=open-sesame").url == address
         assert visitor.get("api/stats").is_success
+
+
+def test_a_request_that_is_no_text_is_refused(serve):
+    body, headers = rb'{"url": "http://a.test/\ud800"}', {"Content-Type": "application/json"}
+    assert httpx.post(f"{serve()}api/crawl", content=body, headers=headers).status_code == 422

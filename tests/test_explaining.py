@@ -184,3 +184,9 @@ def test_questions_are_answered_while_a_crawl_runs(site, crawl, cli):
     )
     running.kill()
     running.communicate()
+
+
+def test_columns_of_one_name_all_stay(crawl):
+    crawl.inject("http://a.test/")
+    rows = crawl.sql("SELECT 1 a, 2 a, 3 a_1").read_all().to_pylist()
+    assert rows == [{"a": 1, "a_2": 2, "a_1": 3}]

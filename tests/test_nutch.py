@@ -189,7 +189,7 @@ def test_the_guide_lists_every_property():
 def test_import_fills_in_variables_and_misses_no_filter_file(cli, tmp_path):
     properties = {"site": "https://a.test", "http.agent.url": "${site}/bot"}
     write_conf(tmp_path / "conf", properties | {"http.agent.name": "${unset}"})
-    write_conf(tmp_path / "lost", {"urlfilter.regex.file": "mine.txt"})
+    write_conf(tmp_path / "lost", {"own": "mine", "urlfilter.regex.file": "${own}.txt"})
 
     notes = cli("import-nutch", "conf").stderr
 

@@ -93,8 +93,10 @@ class Clumsy:
     def add(self, documents):
         return {page["url"]: 1 / 0 for page in documents if page["url"].endswith("/bad")}
 
-    def count(self, crawl_id, since):
+    def count(self, *_):
         return 0
+
+    delete = delete_older = count
 
     def commit(self):
         pass
@@ -159,3 +161,9 @@ def test_the_loop_and_the_api_example(site, crawl, tmp_path):
     assert sorted(pages(crawl, site)) == ["/", "/a"]
     assert lines[:2] == ["2 pages fetched", "/ links to /missing, which is gone"]
     assert lines[2].endswith("  /a")
+
+
+def test_a_destination_that_lacks_a_method_is_named(site, open_crawl):
+    crawl = open_crawl(plugins__destinations={"mine": "collections:Counter"})
+    with pytest.raises(UsageError, match="needs these methods too: prepare, add"):
+        crawl.crawl(site.url, to="mine://")

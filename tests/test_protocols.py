@@ -193,9 +193,16 @@ def test_a_bad_address_is_refused_before_the_crawl(site, crawl, address):
     assert "hunter2" not in str(error.value) and not site.log
 
 
-def test_a_rebuild_keeps_the_older_copy_of_a_refused_page(sites, crawled):
+def test_a_rebuild_deletes_nothing_until_no_page_is_refused(sites, crawled):
     solr = Solr(sites())
+    crawled.index(to=solr.address)
     assert crawled.index(to=solr.address, full=True).refused and solr.queries == []
+    crawled.forget("/b$")
+
+    for _ in range(2):
+        crawled.index(to=solr.address)
+
+    assert [query.partition(":")[0] for query in solr.queries] == ["+crawl_id"]
 
 
 @pytest.mark.parametrize("ending", ["-${SECRET}", "?password=a@hunter2"])

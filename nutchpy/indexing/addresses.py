@@ -50,7 +50,11 @@ def address_of(store: Store, settings: Settings, ranked_pages: int = 0) -> Addre
     if not ("://" in whole and kind):
         raise UsageError(f"--to is not a destination's address. Write {_EXAMPLES}.")
     key = hashlib.sha256(_place(whole).encode()).hexdigest()[:16]
-    return Address(_place(written), key, plugins.load("destinations", kind), written)
+    loaded = plugins.load("destinations", kind)
+    methods = [name for name in vars(Destination) if not name.startswith("_")]
+    if missing := [name for name in methods if not hasattr(loaded, name)]:
+        raise UsageError(f"the destination {kind} needs these methods too: {', '.join(missing)}.")
+    return Address(_place(written), key, loaded, written)
 
 
 def _place(address: str) -> str:

@@ -29,6 +29,7 @@ class Standing(msgspec.Struct):
     owed: list[str] = []
     rebuild_began: float | None = None  # set until a rebuild has ended
     clears_hosts: bool = False  # that rebuild also deletes what others sent from the crawl's hosts
+    strays_before: float | None = None  # a rebuild's deletions, which wait while a page is refused
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,7 +36,10 @@ def begin(
     if standing.rebuild_began or (standing.synced <= state.version and census.agrees()):
         return standing, False, []
     standing = _start_over(address, ledger, state, rebuilds=True)
-    note = f"{address.name} was not as this crawl left it, so it gets every page."
+    note = (
+        f"{address.name} was not as this crawl left it, so it was rebuilt: every page was "
+        "sent again, and this crawl's other documents there are deleted."
+    )
     return standing, not destination.prepare(), [note]
 
 
@@ -54,11 +57,14 @@ def _start_over(
     return standing
 
 
-def delete_older(
+def finish(
     snapshot: Snapshot, destination: Destination, standing: Standing, owed: list[str]
-) -> int:
-    """What a rebuild did not send. An older copy of a refused page is better than none."""
-    began = as_datetime(standing.rebuild_began or 0)
+) -> tuple[Standing, int]:
+    """Delete and count what a rebuild did not send. A refused page keeps its older copy."""
+    done = Standing(standing.destination, standing.crawl, snapshot.state.version, owed)
+    if not (rebuilt_at := standing.rebuild_began or standing.strays_before):
+        return done, 0
+    began, done.strays_before = as_datetime(rebuilt_at), rebuilt_at if owed else None
 
     def delete(field: str, values: list[str]) -> int:
         snapshot.store.require_lock()
@@ -77,4 +83,4 @@ def delete_older(
                 WHERE fetched_at IS NOT NULL {refused}"""
             for batch in sql.stream(hosts, _HOSTS_AT_ONCE):
                 deleted += delete("host", batch["host"].to_pylist())
-    return deleted
+    return done, deleted

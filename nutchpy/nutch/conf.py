@@ -9,7 +9,7 @@ from typing import Any
 from lxml import etree
 
 from nutchpy.errors import UsageError
-from nutchpy.nutch.properties import translate
+from nutchpy.nutch.properties import expanded, translate
 from nutchpy.nutch.regex import python_pattern, python_replacement
 from nutchpy.textfiles import open_typed_file
 from nutchpy.urls.hosts import domain_of, has_public_suffix, host_of, is_ip_address
@@ -35,12 +35,13 @@ class Conf:
             raise UsageError(f"{folder} has none of {', '.join(names)}. Name Nutch's conf folder.")
         self._folder = folder
         self._read_names: set[str] = set()
-        properties = self._properties()
+        properties, unexpanded = expanded(self._properties())
         includes = properties.pop("plugin.includes", None)
         files = {
             plugin: properties.pop(key, name).strip() for plugin, (key, name) in _FILES.items()
         }
         self.settings, self.notes = translate({"db.ignore.external.links": "false"} | properties)
+        self.notes += unexpanded
         if includes is not None:
             self.notes.append("plugin.includes only decides which filter files are read.")
             files = self._switched_on(files, includes.strip())

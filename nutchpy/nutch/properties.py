@@ -75,7 +75,7 @@ _PROXY_PASSWORD = "${NUTCH_PROXY_PASSWORD}"
 
 def translate(properties: Mapping[str, str]) -> tuple[dict[str, object], list[str]]:
     """The settings, and a note on each property that they do not carry as it is."""
-    left, notes = _expanded(properties)
+    left, notes = expanded(properties)
     settings: dict[str, object] = {}
 
     def carry(name: str, key: str, convert: Callable[[], object]) -> None:
@@ -112,7 +112,7 @@ def translate(properties: Mapping[str, str]) -> tuple[dict[str, object], list[st
     return settings, notes + [f"{name} is not carried: it has no counterpart." for name in unknown]
 
 
-def _expanded(properties: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+def expanded(properties: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
     """With other properties in place of each `${name}`, and notes on those that name none."""
     values, notes = {}, []
     for name, value in properties.items():

@@ -10,15 +10,15 @@ from nutchpy.seeds.lines import is_ignored, looks_like_address
 from nutchpy.urls.hosts import has_public_suffix
 
 _DELIMITERS = "\t,;|"
-_URL_HEADINGS = [  # in order of preference; the first and third say "url"
+_PICTURE = r"(?<![a-z])(image|img|logo|(fav)?icon|photo|picture|thumb(nail)?|avatar)(?![a-z])"
+_URL = r"^(seed|start)?[ _-]?ur[li]s?$"
+_SOME_URL = rf"^(?!.*{_PICTURE}).*(?<![a-z])ur[li]s?$"
+_LINK = r"^(links?|href|seeds?|web ?site|home ?page|web address|loc)$"
+_URL_HEADINGS = [  # in order of preference
     re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"^(seed|start)?[ _-]?ur[li]s?$",
-        r"^(links?|href|seeds?|web ?site|home ?page|web address|loc)$",
-        r"^(?!.*(image|img|logo|icon|photo|picture|thumb|avatar)).*(?<![a-z])ur[li]s?$",
-        r"^(address|site|domain|host|page)$",
-    )
+    for pattern in (_URL, f"{_SOME_URL}|{_LINK}", r"^(address|site|domain|host|page)$")
 ]
+_SAYS_URL = re.compile(f"{_URL}|{_SOME_URL}", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +90,7 @@ def _is_above_the_rows(cells: list[str]) -> bool:
     addresses = [cell for cell in cells if looks_like_address(cell)]
     others = [cell for cell in cells if cell not in addresses]
     may_be_hosts = any(has_public_suffix(cell.lower()) for cell in addresses)
-    headings = _URL_HEADINGS[::2] if may_be_hosts else _URL_HEADINGS
+    headings = [_SAYS_URL] if may_be_hosts else _URL_HEADINGS
     names_a_column = any(pattern.search(cell) for pattern in headings for cell in others)
     return not addresses or (
         names_a_column and not any(re.search("[/:]", cell) for cell in addresses)

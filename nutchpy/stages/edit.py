@@ -69,7 +69,7 @@ def _match(
               {f"AND status = '{status}'" if status else ""}""")
     ((urls, examples),) = sql.rows(f"SELECT count(*), min(url, {_EXAMPLES}) FROM matched")
     notes = [_DRY_RUN] * dry_run
-    if not urls and pattern != "^":
+    if not urls and pattern != "^" and not status:
         notes.append(r"No URL matches. The pattern is a regular expression: write ? as \?, * as .*")
     return EditReport(urls=urls, examples=tuple(examples or ()), notes=notes)
 

@@ -17,9 +17,9 @@ from nutchpy.indexing.destination import (
     DestinationError,
     UnavailableError,
 )
-from nutchpy.indexing.ledger import Ledger, Standing
+from nutchpy.indexing.ledger import Ledger
 from nutchpy.indexing.lists import LIST_ROWS, write_lists
-from nutchpy.indexing.rebuilding import begin, delete_older
+from nutchpy.indexing.rebuilding import begin, finish
 from nutchpy.indexing.task import MAX_NOTES, IndexTask
 from nutchpy.reports import IndexReport
 from nutchpy.runner import LocalRunner, Runner
@@ -59,9 +59,9 @@ def index(
         owed = [path for _, paths in results for path in paths]
         patiently(settings.index, destination.commit)
         if not segments:
-            if standing.rebuild_began:
-                report += IndexReport(deleted=delete_older(snapshot, destination, standing, owed))
-            ledger.write(Standing(address.name, state.id, state.version, owed))
+            standing, strays = finish(snapshot, destination, standing, owed)
+            report += IndexReport(deleted=strays)
+            ledger.write(standing)
         patiently(settings.index, partial(census.take, began if report.indexed else None))
         ledger.store.remove(ledger.path("lists"))
     if (is_empty or full) and report.refused and not report.indexed:

@@ -1,8 +1,8 @@
 """sql: a user's query over views of the crawl."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
+from itertools import count
 
 import duckdb
 import pyarrow as pa
@@ -74,9 +74,9 @@ def _view(snapshot: Snapshot, sql: Sql, name: str) -> str:
 
 def _distinct(names: list[str]) -> list[str]:
     """A row of JSON cannot have the same name twice."""
-    seen: Counter[str] = Counter()
-    distinct = []
+    distinct: list[str] = []
     for name in names:
-        distinct.append(f"{name}_{seen[name]}" if seen[name] else name)
-        seen[name] += 1
+        numbered = (f"{name}_{number}" for number in count(1))
+        free = (other for other in numbered if other not in names + distinct)
+        distinct.append(next(free) if name in distinct else name)
     return distinct

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
@@ -66,6 +67,12 @@ def _app(crawl: Crawl, launcher: Launcher, guard: Guard) -> FastAPI:
     def explain(request: Request, error: NutchpyError) -> JSONResponse:
         is_busy, is_usage = isinstance(error, CrawlBusyError), isinstance(error, UsageError)
         return JSONResponse({"detail": str(error)}, 409 if is_busy else 400 if is_usage else 500)
+
+    @app.exception_handler(RequestValidationError)
+    def refuse(request: Request, error: RequestValidationError) -> JSONResponse:
+        """Without FastAPI's echo of the input, which need not be valid text."""
+        problems = [{key: item[key] for key in ("type", "loc", "msg")} for item in error.errors()]
+        return JSONResponse({"detail": problems}, 422)
 
     @app.exception_handler(NotReadyError)
     def put_off(request: Request, error: NotReadyError) -> JSONResponse:
