@@ -1,6 +1,7 @@
 """Commands on a tiny crawl, on a huge segment, and beside many segments."""
 
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 from benchmarks.measure import MB, NUTCHPY, Usage, fresh, measure, median, nutchpy, report
@@ -17,18 +18,18 @@ def startup(work: Path, runs: int) -> None:
     report("--help", usage, "0.4 s", usage.seconds <= 0.4)
     web = Web(hosts=1)
     with web.serving():
-        for command, usage in time_cycles(fresh(work / "crawl"), list(web.urls(10 * runs))).items():
-            report(command, usage, "1 s", usage.seconds <= 1)
+        (usages,) = time_cycles([fresh(work / "crawl")], list(web.urls(10 * runs)))
+    for command, usage in usages.items():
+        report(command, usage, "1 s", usage.seconds <= 1)
 
 
 def many_segments(work: Path, runs: int) -> None:
     """The same commands beside 1,000 finished segments."""
     web, folder = Web(hosts=1), fresh(work / "crawl")
-    urls = list(web.urls(1000 + 20 * runs))
+    urls = list(web.urls(1000 + 10 * runs))
     with web.serving():
-        few = time_cycles(folder, urls[: 10 * runs])
-        Crawl(folder, {"fetch.delay": 0}).crawl(urls[10 * runs : -10 * runs], depth=1000, top_n=1)
-        many = time_cycles(folder, urls[-10 * runs :])
+        Crawl(folder, {"fetch.delay": 0}).crawl(urls[:1000], depth=1000, top_n=1)
+        few, many = time_cycles([fresh(work / "few"), folder], urls[1000:])
     for command, usage in many.items():
         before = few[command].seconds
         result = f"{usage.seconds:.2f} s; beside none {before:.2f} s"
@@ -41,16 +42,17 @@ def many_segments(work: Path, runs: int) -> None:
         )
 
 
-def time_cycles(crawl: Path, urls: list[str]) -> dict[str, Usage]:
-    """A cycle for each ten URLs, and the median for each command."""
-    usages = defaultdict(list)
+def time_cycles(crawls: list[Path], urls: list[str]) -> list[dict[str, Usage]]:
+    """A cycle for each ten URLs, and each command's median. The crawls take turns at each."""
+    usages = {crawl: defaultdict(list) for crawl in crawls}
     for start in range(0, len(urls), 10):
         batch = [url.strip() for url in urls[start : start + 10]]
-        usages["inject"].append(nutchpy(crawl, "inject", *batch))
-        for command in (*STAGES, "readdb", "export"):
-            usages[command].append(nutchpy(crawl, command, NO_DELAY))
-        usages["readseg --url"].append(nutchpy(crawl, "readseg", "--url", batch[0]))
-    return {command: median(some) for command, some in usages.items()}
+        commands = {"inject": ["inject", *batch]}
+        commands |= {name: [name, NO_DELAY] for name in (*STAGES, "readdb", "export")}
+        commands["readseg --url"] = ["readseg", "--url", batch[0]]
+        for (name, arguments), crawl in product(commands.items(), crawls):
+            usages[crawl][name].append(nutchpy(crawl, *arguments))
+    return [{name: median(some) for name, some in times.items()} for times in usages.values()]
 
 
 def million_pages(work: Path, runs: int) -> None:

@@ -18,7 +18,7 @@ _HTTP_ONLY = "#httponly_"
 _LINE = re.compile(
     r"(?P<domain>[^\s/]+)\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/[^\t]{0,2000}?)\s+"
     r"(?P<secure>TRUE|FALSE)\s+(?:(?P<expires>-?[0-9]{1,20})(?:\.[0-9]*)?\s+)?"
-    r"(?P<name>[!-:<>-~]+)(?:\s+(?P<value>[^;]*))?",
+    r"(?P<name>[!-:<>-~]+)(?:\s+(?P<value>[^;\ufffd]*))?",
     re.IGNORECASE,
 )
 
