@@ -36,7 +36,7 @@ class Census:
             self._note = msgspec.json.decode(self._store.read(self._path), type=_Note)
 
     def agrees(self) -> bool:
-        return self._note.counts in (None, self._counts(self._note.last_sent))
+        return self._note.counts is None or self._note.counts == self._counts(self._note.last_sent)
 
     def suspend(self) -> None:
         """Before anything is sent, since a run may be killed."""
