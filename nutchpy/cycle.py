@@ -1,30 +1,31 @@
-"""The stages in sequence: crawl, which picks up where a stopped one left off, and freegen."""
+"""The crawl loop: the stages in sequence, run once or round after round."""
 
 import math
 import shlex
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from nutchpy.clock import micros
-from nutchpy.errors import NoAnswerError
+from nutchpy.clock import as_datetime, micros
+from nutchpy.db.crawldb.duplicates import dedup
+from nutchpy.db.crawldb.schedule import DueUrls, Round, unfinished_segments
+from nutchpy.errors import CrawlBusyError, NoAnswerError
 from nutchpy.fetching.driver import Fetcher
+from nutchpy.progress import Progress
 from nutchpy.reports import CrawlReport, FetchReport, FreegenReport
-from nutchpy.runner import Runner
-from nutchpy.schedule import Round
-from nutchpy.seeds.checked import CheckedSeeds
-from nutchpy.stages.dedup import dedup
+from nutchpy.runtime.delegation import delegated
+from nutchpy.runtime.runner import Runner
+from nutchpy.seeds.check import CheckedSeeds
 from nutchpy.stages.fetch import fetch, is_proxy_down
 from nutchpy.stages.generate import generate, generate_list
 from nutchpy.stages.inject import inject
 from nutchpy.stages.invertlinks import invertlinks
-from nutchpy.stages.mergesegs import prune
 from nutchpy.stages.parse import parse, parse_ahead
 from nutchpy.stages.updatedb import updatedb
-from nutchpy.storage.delegation import delegated
-from nutchpy.storage.due import DueUrls, unfinished_segments
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
-from nutchpy.urls.filters import file_types
+from nutchpy.tools.merge import prune
+from nutchpy.urls.scope import file_types
 
 _LINKS_WORTH_WORKERS = 2000
 _LINKS_A_SEED = 50  # a guess, before any page is seen
@@ -56,7 +57,7 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
         _warm_up_for(runner, seeds.count * _LINKS_A_SEED)
     report = CrawlReport(inject=inject(writer, seeds)) if seeds else CrawlReport()
     if plan.sitemaps and not state.cycles_done:
-        from nutchpy.stages.sitemap import sitemap
+        from nutchpy.seeds.sitemaps import sitemap
 
         report += CrawlReport(sitemap=sitemap(fetcher, None))
     for segment in writer.waiting_for("updatedb"):
@@ -82,7 +83,7 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
     if plan.dedup:
         report += CrawlReport(dedup=dedup(writer))
     if plan.index:
-        from nutchpy.stages.index import index
+        from nutchpy.indexing.run import index
 
         report += CrawlReport(index=index(writer, runner))
     if plan.prune:
@@ -200,3 +201,39 @@ def _still_due(writer: Writer) -> tuple[int, list[str]]:
     if available := counts.get("available"):
         notes.append(f"{available:,} URLs are still due. Run `nutchpy crawl` again to go on.")
     return sum(counts.values()), notes
+
+
+_BUSY_WAIT = 30
+
+
+def repeat(
+    run: Callable[[Round], CrawlReport],
+    period: float,
+    until: float,
+    progress: Progress,
+    has_pages: Callable[[], bool],
+) -> CrawlReport:
+    """The sum of all rounds. The first fails if the crawl is locked, or has never had a page."""
+    total, is_first = CrawlReport(rounds=0), True
+    while True:
+        began = time.time()
+        next_round = began + period
+        try:
+            report = run(Round(began, period))
+            total = replace(
+                total + report + CrawlReport(rounds=1), due=report.due, notes=report.notes
+            )
+            outcome = f"{report.fetch.tried:,} URLs tried, {report.updatedb.added:,} found."
+        except (NoAnswerError, CrawlBusyError) as error:
+            if is_first and (isinstance(error, CrawlBusyError) or not has_pages()):
+                raise
+            outcome = str(error)
+            if isinstance(error, CrawlBusyError):
+                next_round = min(next_round, time.time() + _BUSY_WAIT)
+        is_first = False
+        progress.note(f"Round of {as_datetime(began):%Y-%m-%d %H:%M:%S} UTC: {outcome}")
+        if max(next_round, time.time()) >= until:
+            return total
+        progress.start(f"waiting until {as_datetime(next_round):%Y-%m-%d %H:%M:%S} UTC", None)
+        while (wait := next_round - time.time()) > 0:
+            time.sleep(min(wait, 60))  # a machine's own sleep does not count in a long one

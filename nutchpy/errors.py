@@ -1,6 +1,7 @@
 """Everything nutchpy raises on purpose. Each message names the cause and the next step."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 FAILED = 3
 
@@ -44,4 +45,12 @@ class NoAnswerError(NutchpyError):
         cause = f"none of {requests} requests got an answer ({', '.join(reasons)})."
         super().__init__(
             "\n".join([f"{cause} Check the addresses, the network and any proxy.", *notes])
+        )
+
+
+def require_extra(extra: str, module: str, feature: str) -> None:
+    if find_spec(module) is None:
+        raise UsageError(
+            f"{feature} needs the {extra} extra. Install it with: pip install 'nutchpy[{extra}]' "
+            f"(in a clone: pip install '.[{extra}]')"
         )

@@ -48,9 +48,9 @@ _HTML, _PLAIN = "nutchpy.parsing.html:HtmlParser", "nutchpy.parsing.plain:PlainP
 _DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 BUILT_IN = {
     "url_filters": {
-        "media": "nutchpy.urls.filters:Media",
-        "traps": "nutchpy.urls.filters:Traps",
-        "rules": "nutchpy.urls.filters:Rules",
+        "media": "nutchpy.urls.scope:Media",
+        "traps": "nutchpy.urls.scope:Traps",
+        "rules": "nutchpy.urls.scope:Rules",
     },
     "url_normalizers": {"rewrites": "nutchpy.urls.normalize:Rewrites"},
     "parsers": {
@@ -59,7 +59,7 @@ BUILT_IN = {
         "application/pdf": "nutchpy.parsing.pdf:PdfParser",
         _DOCX: "nutchpy.parsing.word:WordParser",
     },
-    "scoring": {"opic": "nutchpy.scoring:EqualShares"},
+    "scoring": {"opic": "nutchpy.db.crawldb.scoring:EqualShares"},
     "destinations": {
         **dict.fromkeys(("opensearch", "elasticsearch"), "nutchpy.indexing.opensearch:OpenSearch"),
         "solr": "nutchpy.indexing.solr:Solr",

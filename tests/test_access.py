@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 from nutchpy import NutchpyError, UsageError
-from nutchpy.fetching.cookiefile import read_cookie_file
+from nutchpy.fetching.cookies import read_cookie_file
 from tests.proxies import Proxy
 from tests.site import html, redirect, reply
 from tests.support import column, pages, table

@@ -13,7 +13,7 @@ from nutchpy.config.load import SETTINGS_FILE, load_settings
 from nutchpy.config.settings import Settings
 from nutchpy.plugins import check_plugins
 from nutchpy.progress import NoProgress, Progress
-from nutchpy.runner import LocalRunner, Runner
+from nutchpy.runtime.runner import LocalRunner, Runner
 from nutchpy.storage.failures import explained_failures
 from nutchpy.storage.store import Store, open_store
 from nutchpy.storage.versions import Snapshot, Writer, reading, writing
@@ -79,7 +79,7 @@ class CrawlBase:
     def _running(self, snapshot: Snapshot) -> Iterator[Runner]:
         run = snapshot.settings.run
         if run.scheduler:
-            from nutchpy.cluster.runner import ClusterRunner
+            from nutchpy.runtime.dask import ClusterRunner
 
             snapshot.cluster = ClusterRunner(snapshot.store, snapshot.settings, self._progress)
         with closing(snapshot.cluster or LocalRunner(run.worker_count, self._progress)) as runner:
@@ -94,12 +94,12 @@ class CrawlBase:
         until: float = math.inf,
         store: Store | None = None,
     ) -> Iterator["Fetcher"]:
-        from nutchpy.fetching.access import check_access
         from nutchpy.fetching.driver import Fetcher
+        from nutchpy.fetching.routes import check_access
 
         check_access(self.settings)
         if (path := self.settings.access.cookies_file) and not self._cookies:
-            from nutchpy.fetching.cookiefile import read_cookie_file
+            from nutchpy.fetching.cookies import read_cookie_file
 
             self._cookies = read_cookie_file(path)
         with self._writing(settings, create=create, store=store) as (writer, runner):

@@ -14,8 +14,8 @@ from nutchpy.api.stages import StageMethods, seed_chunks
 from nutchpy.api.steering import SteeringMethods
 from nutchpy.config.settings import GenerateSettings
 from nutchpy.config.units import duration_option, parse_moment
+from nutchpy.db.crawldb.schedule import Round
 from nutchpy.errors import UsageError
-from nutchpy.schedule import Round
 
 _CYCLES, _PACED_CYCLES = 5, 30
 
@@ -43,9 +43,8 @@ class Crawl(StageMethods, ReadingMethods, IndexMethods, FocusMethods, SteeringMe
         until: str | float | datetime | None = None,
     ) -> reports.CrawlReport:
         """Inject, run up to `depth` cycles, and invert the links; with `every`, again and again."""
-        from nutchpy.cycle import Plan, crawl
-        from nutchpy.rounds import repeat
-        from nutchpy.seeds.checked import check_seeds
+        from nutchpy.cycle import Plan, crawl, repeat
+        from nutchpy.seeds.check import check_seeds
 
         if any(limit is not None and limit < 1 for limit in (depth, max_pages)):
             raise UsageError("--depth and --max-pages must be at least 1.")
@@ -96,7 +95,7 @@ class Crawl(StageMethods, ReadingMethods, IndexMethods, FocusMethods, SteeringMe
     def freegen(self, urls: OneOrMany, *, expand: bool = False) -> reports.FreegenReport:
         """Take these URLs through one whole cycle now, whether they are due or not."""
         from nutchpy.cycle import freegen
-        from nutchpy.seeds.checked import check_seeds
+        from nutchpy.seeds.check import check_seeds
 
         chunks = seed_chunks(urls, expand) or ()
         with self._fetching(create=True) as fetcher:
@@ -104,7 +103,7 @@ class Crawl(StageMethods, ReadingMethods, IndexMethods, FocusMethods, SteeringMe
 
     def verify(self, *, repair: bool = False) -> reports.VerifyReport:
         """Read every file that the crawl needs. With `repair`, make again what was damaged."""
-        from nutchpy.stages import verify
+        from nutchpy.tools import verify
 
         if not repair:
             self._progress.start("verify", None)

@@ -6,8 +6,7 @@ import pyarrow as pa
 
 from nutchpy import reports
 from nutchpy.api.base import CrawlBase, OneOrMany, PathLike, listed
-from nutchpy.errors import UsageError
-from nutchpy.extras import require_extra
+from nutchpy.errors import UsageError, require_extra
 from nutchpy.storage.failures import explained_failures
 
 
@@ -17,7 +16,7 @@ class FocusMethods(CrawlBase):
     ) -> reports.TrainReport:
         """Set the topic, from folders of files and lists of crawled URLs, or from keywords."""
         require_extra("focus", "underthesea", "focus train")
-        from nutchpy.stages.focus import train_on_examples, train_on_keywords
+        from nutchpy.focus.commands import train_on_examples, train_on_keywords
 
         sources, words = (listed(relevant), listed(irrelevant)), listed(keywords)
         if any(sources) if words else not all(sources):
@@ -30,13 +29,13 @@ class FocusMethods(CrawlBase):
 
     def focus_report(self, plot: PathLike | None = None) -> pa.Table:
         """The harvest rate per cycle. `plot` names a PNG, SVG or PDF file to draw it in."""
-        from nutchpy.stages.focus import harvest
+        from nutchpy.focus.commands import harvest
 
         with self._reading() as snapshot:
             cycles = harvest(snapshot)
         if plot:
             require_extra("focus", "matplotlib", "a plot")
-            from nutchpy.exporting.plot import save_plot
+            from nutchpy.focus.plot import save_plot
 
             save_plot(cycles, os.fspath(plot))
         return cycles

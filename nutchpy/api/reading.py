@@ -16,8 +16,8 @@ class ReadingMethods(CrawlBase):
         self, output: PathLike | IO[bytes], *, format: str | None = None, collect: str | None = None
     ) -> reports.ExportReport:
         """Write out the pages: in the format that a file's name asks for, or else as JSON Lines."""
-        from nutchpy.exporting.formats import format_of
-        from nutchpy.stages.export import FORMATS, export, export_files, export_warc
+        from nutchpy.export.formats import format_of
+        from nutchpy.export.run import FORMATS, export, export_files, export_warc
 
         out = os.fspath(output) if isinstance(output, str | os.PathLike) else output
         format = format or format_of(out if isinstance(out, str) else None, FORMATS[:-1], "jsonl")
@@ -35,33 +35,33 @@ class ReadingMethods(CrawlBase):
 
     def pages(self) -> pa.RecordBatchReader:
         """The newest version of each live, canonical, indexable page, as a stream."""
-        from nutchpy.exporting.pages import PAGES, exported_pages
+        from nutchpy.db.pages import PAGES, exported_pages
 
         return self._stream(PAGES, exported_pages)
 
     def path(self, table: str = "crawldb", segment: PathLike | None = None) -> list[str]:
         """Where the current version's files of a database, or of a part of segments, are."""
-        from nutchpy.stages.read import Selection, files_of
+        from nutchpy.tools.read import Selection, files_of
 
         wanted = Selection(table, None if segment is None else os.fspath(segment))
         with self._reading() as snapshot:
             return files_of(snapshot, wanted)
 
     def stats(self) -> reports.CrawlDbStats:
-        from nutchpy.stages.read import crawldb_stats
+        from nutchpy.tools.read import crawldb_stats
 
         with self._reading() as snapshot:
             return crawldb_stats(snapshot)
 
     def link_stats(self) -> reports.LinkDbStats:
-        from nutchpy.stages.read import linkdb_stats
+        from nutchpy.tools.read import linkdb_stats
 
         with self._reading() as snapshot:
             return linkdb_stats(snapshot)
 
     def segments(self, segment: PathLike | None = None) -> pa.Table:
         """Each segment's size, and the stage that it waits for."""
-        from nutchpy.stages.read import list_segments
+        from nutchpy.tools.read import list_segments
 
         with self._reading() as snapshot:
             return list_segments(snapshot, None if segment is None else os.fspath(segment))
@@ -90,7 +90,7 @@ class ReadingMethods(CrawlBase):
         regex: str | None = None,
     ) -> pa.RecordBatchReader:
         """A database or a part of segments as a stream, for what is too large to be one table."""
-        from nutchpy.stages.read import Selection, select
+        from nutchpy.tools.read import Selection, select
 
         wanted = Selection(
             table, None if segment is None else os.fspath(segment), url, status, regex
@@ -98,7 +98,7 @@ class ReadingMethods(CrawlBase):
         return self._stream(wanted.schema, lambda snapshot: select(snapshot, wanted))
 
     def host_stats(self) -> reports.HostDbStats:
-        from nutchpy.stages.hosts import hostdb_stats
+        from nutchpy.tools.read import hostdb_stats
 
         with self._reading() as snapshot:
             return hostdb_stats(snapshot)
@@ -108,13 +108,13 @@ class ReadingMethods(CrawlBase):
 
     def hosts(self, host: str | None = None) -> pa.RecordBatchReader:
         """Each host's row, or one's, with its URLs counted by status, as a stream."""
-        from nutchpy.stages.hosts import HOSTS, hosts
+        from nutchpy.tools.read import HOSTS, hosts
 
         return self._stream(HOSTS, lambda snapshot: hosts(snapshot, host))
 
     def changes(self, since: PathLike | datetime | None = None) -> pa.RecordBatchReader:
         """Pages new, changed and gone after a segment or a moment; by default in the last run."""
-        from nutchpy.stages.changes import CHANGES, changes
+        from nutchpy.tools.read import CHANGES, changes
 
         start = os.fspath(since) if isinstance(since, os.PathLike) else since
         return self._stream(CHANGES, lambda snapshot: changes(snapshot, start))

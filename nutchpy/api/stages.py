@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class StageMethods(CrawlBase):
     def inject(self, seeds: OneOrMany, *, expand: bool = False) -> reports.InjectReport:
         """Add seeds: URLs, files, folders, or "-" for standard input."""
-        from nutchpy.seeds.checked import check_seeds
+        from nutchpy.seeds.check import check_seeds
         from nutchpy.stages.inject import inject
 
         chunks = seed_chunks(seeds, expand) or ()
@@ -87,9 +87,8 @@ class StageMethods(CrawlBase):
 
     def sitemap(self, urls: OneOrMany = ()) -> reports.SitemapReport:
         """Queue what sitemaps and feeds list: those given, or else the seeds' and earlier ones."""
-        from nutchpy.seeds.checked import check_seeds
-        from nutchpy.sitemaps.task import sitemap_settings
-        from nutchpy.stages.sitemap import sitemap
+        from nutchpy.seeds.check import check_seeds
+        from nutchpy.seeds.sitemaps import sitemap, sitemap_settings
 
         chunks = seed_chunks(urls)
         with self._fetching(create=bool(chunks)) as fetcher:
@@ -102,7 +101,7 @@ class StageMethods(CrawlBase):
 
     def dedup(self) -> reports.DedupReport:
         """Mark the copies of one body, and record which page survives."""
-        from nutchpy.stages.dedup import dedup
+        from nutchpy.db.crawldb.duplicates import dedup
 
         with self._writing(stage="dedup") as (writer, _):
             return dedup(writer)
@@ -110,7 +109,7 @@ class StageMethods(CrawlBase):
     def check(self, url: str) -> reports.CheckReport:
         """Fetch one address by the crawl's own route, and say what each step made of it."""
         from nutchpy.seeds.lines import typed_url
-        from nutchpy.stages.check import check
+        from nutchpy.tools.check import check
 
         url = typed_url(self.settings, url)
         with ExitStack() as stack:
@@ -123,14 +122,14 @@ class StageMethods(CrawlBase):
 
     def mergesegs(self, segments: OneOrMany | None = None) -> reports.ReclaimReport:
         """Replace finished segments by one that holds only what is still needed."""
-        from nutchpy.stages.mergesegs import mergesegs
+        from nutchpy.tools.merge import mergesegs
 
         with self._writing(stage="mergesegs") as (writer, _):
             return mergesegs(writer, _choose(writer, segments, "") if segments else None)
 
     def prune(self, *, older_than: str | float = 0, dry_run: bool = False) -> reports.ReclaimReport:
         """Remove the segments that no page needs, and shrink those that are mostly outdated."""
-        from nutchpy.stages.mergesegs import prune
+        from nutchpy.tools.merge import prune
 
         age = duration_option(older_than, "--older-than")
         with self._writing(stage="prune") as (writer, _):

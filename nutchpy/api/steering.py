@@ -9,25 +9,25 @@ import pyarrow as pa
 from nutchpy import reports
 from nutchpy.api.base import CrawlBase, PathLike
 from nutchpy.errors import UsageError
-from nutchpy.runner import Runner
+from nutchpy.runtime.runner import Runner
 from nutchpy.storage.locks import is_being_written
 from nutchpy.storage.state import latest_version
 from nutchpy.storage.versions import Writer
 
 if TYPE_CHECKING:
-    from nutchpy.stages.activity import Watcher
+    from nutchpy.tools.activity import Watcher
 
 
 class SteeringMethods(CrawlBase):
     def sql(self, query: str) -> pa.RecordBatchReader:
         """A query over the views crawldb, linkdb, hostdb, fetches and pages, as a stream."""
-        from nutchpy.stages.query import query as run
+        from nutchpy.tools.sql import query as run
 
         return self._stream(None, lambda snapshot: run(snapshot, query))
 
     def why(self, url: str) -> reports.WhyReport:
         """The story of any address, known or not."""
-        from nutchpy.stages.why import why
+        from nutchpy.tools.why import why
 
         with self._reading() as snapshot:
             return why(snapshot, url)
@@ -49,15 +49,14 @@ class SteeringMethods(CrawlBase):
 
     @cached_property
     def _watcher(self) -> "Watcher":
-        from nutchpy.stages.activity import Watcher
+        from nutchpy.tools.activity import Watcher
 
         return Watcher()
 
     def audit(self, output: PathLike | None = None, *, limit: int = 100) -> reports.AuditReport:
         """With up to `limit` cases of each finding. `output` names an HTML file to write."""
-        from nutchpy.auditing.page import as_html
-        from nutchpy.exporting.formats import format_of, output_file
-        from nutchpy.stages.audit import audit
+        from nutchpy.export.formats import format_of, output_file
+        from nutchpy.tools.audit import as_html, audit
 
         if limit < 1:
             raise UsageError("--limit must be at least 1.")
@@ -75,7 +74,7 @@ class SteeringMethods(CrawlBase):
         self, pattern: str, *, status: str | None = None, dry_run: bool = False
     ) -> reports.EditReport:
         """Remove the URLs that a regular expression matches."""
-        from nutchpy.stages.edit import forget
+        from nutchpy.tools.edit import forget
 
         with self._writing(stage="forget") as (writer, runner):
             trial = forget(writer, pattern, status, True)  # first, so that a slip changes nothing
@@ -87,7 +86,7 @@ class SteeringMethods(CrawlBase):
         self, pattern: str | None = None, *, status: str | None = None, dry_run: bool = False
     ) -> reports.EditReport:
         """Make URLs due now: those that match, or else those that failed."""
-        from nutchpy.stages.edit import retry
+        from nutchpy.tools.edit import retry
 
         with self._writing(stage="retry") as (writer, _):
             return retry(writer, pattern, status, dry_run)
@@ -95,7 +94,7 @@ class SteeringMethods(CrawlBase):
     def refilter(self, *, dry_run: bool = False) -> reports.EditReport:
         """Apply today's rules to the stored URLs, and merge those that now normalise alike."""
         from nutchpy.cycle import catch_up
-        from nutchpy.stages.refilter import refilter
+        from nutchpy.tools.refilter import refilter
 
         with self._writing(stage="refilter") as (writer, runner):
             if dry_run:

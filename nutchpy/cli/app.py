@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from nutchpy.cli import demo, explaining, focus, indexing, nutch, pipeline, reading, upkeep
+from nutchpy.cli import demo, diagnostics, focus, indexing, maintenance, nutch, pipeline, reading
 from nutchpy.cli.command import add_commands
 from nutchpy.cli.terminal import printable
 from nutchpy.errors import FAILED, NutchpyError, UsageError
@@ -58,7 +58,7 @@ def nutchpy(
         raise typer.Exit
 
 
-for module in (pipeline, reading, explaining, indexing, upkeep):
+for module in (pipeline, reading, diagnostics, indexing, maintenance):
     add_commands(app, module.COMMANDS)
 add_commands(app, [demo.demo, nutch.import_nutch])
 add_commands(app, [pipeline.updatedb], alias="update")

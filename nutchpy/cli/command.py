@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nutchpy.cli.progress import StderrProgress
+from nutchpy.cli.terminal import StderrProgress
 
 if TYPE_CHECKING:
     from nutchpy.api.crawl import Crawl

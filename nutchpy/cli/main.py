@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from nutchpy.errors import FAILED
-from nutchpy.tuning import tune_process
+from nutchpy.runtime.tuning import tune_process
 
 INTERRUPTED = 130
 _SECONDS_TO_STOP = 1.6

@@ -50,6 +50,6 @@ def import_nutch(
     Example:
       nutchpy import-nutch $NUTCH_HOME/conf --dir crawl
     """
-    from nutchpy.stages.import_nutch import import_nutch as run
+    from nutchpy.nutch.conf import import_nutch as run
 
     call.show(run(conf_dir, call.directory or ".", call.settings, force))

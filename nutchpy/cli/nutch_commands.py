@@ -14,12 +14,12 @@ from nutchpy.cli.pipeline import NOTHING_DUE
 from nutchpy.cli.reading import show_record, show_rows
 from nutchpy.cli.rows import print_record
 from nutchpy.config.load import read_overrides, setting_types
+from nutchpy.db.crawldb.status import check_status
 from nutchpy.errors import UsageError
-from nutchpy.exporting.files import make_folder
-from nutchpy.exporting.formats import output_file, python_rows
+from nutchpy.export.files import make_folder
+from nutchpy.export.formats import output_file, python_rows
 from nutchpy.nutch.arguments import Arguments, as_number
 from nutchpy.nutch.properties import translate
-from nutchpy.storage.crawldb import check_status
 from nutchpy.storage.sql import literal
 
 _STATUS_CODES = (

@@ -219,7 +219,7 @@ def show_rows(
     default: str = "jsonl",
 ) -> None:
     from nutchpy.cli.rows import print_rows
-    from nutchpy.exporting.formats import format_of
+    from nutchpy.export.formats import format_of
 
     output = None if output == "-" else output
     format = format or format_of(output, ("jsonl", "json", "csv", "parquet"), default)
@@ -229,14 +229,14 @@ def show_rows(
 
 def show_as_object(name: str, rows: "pa.RecordBatchReader") -> None:
     from nutchpy.cli.rows import print_record
-    from nutchpy.exporting.formats import python_rows
+    from nutchpy.export.formats import python_rows
 
     print_record({name: [row for some in python_rows(rows) for row in some]}, as_json=True)
 
 
 def show_record(call: Call, url: str, tables: "list[pa.RecordBatchReader]", place: str) -> None:
     from nutchpy.cli.rows import print_record
-    from nutchpy.exporting.formats import python_rows
+    from nutchpy.export.formats import python_rows
 
     record: dict[str, Any] = {}
     for row in [row for rows in tables for some in python_rows(rows) for row in some]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from rich.cells import cell_len
 
 from nutchpy.cli.terminal import data_output, printable
-from nutchpy.exporting.formats import JSON, WRITERS, as_text, output_file, python_rows, write_file
+from nutchpy.export.formats import JSON, WRITERS, as_text, output_file, python_rows, write_file
 
 _CELL_WIDTH = 100
 _VALUE_WIDTH = 2000

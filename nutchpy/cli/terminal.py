@@ -1,11 +1,19 @@
-"""Crawled text must never reach a terminal as control codes."""
+"""Writing to a terminal: progress, notes, and crawled text that must not act as control codes."""
 
 import io
 import re
 import sys
-from typing import IO, Any, cast
+import threading
+import time
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from nutchpy.errors import UsageError
+from nutchpy.progress import Step
+
+if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.text import Text
+
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -25,3 +33,67 @@ class _TerminalOutput(io.RawIOBase):
     def write(self, data: Any) -> int:
         sys.stdout.write(printable(bytes(data).decode(errors="replace").replace("\r\n", "\n")))
         return len(data)
+
+
+class StderrProgress:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._live: Live | None = None
+        self._counting = threading.Lock()
+        self._reset("", None)
+
+    def start(self, stage: str, total: int | None) -> None:
+        self._reset(stage, total)
+        if not (self._live or self._quiet) and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.live import Live
+
+            self._live = Live(
+                console=Console(stderr=True),
+                get_renderable=self._line,
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._live.start()
+
+    def advance(self, step: Step) -> None:
+        with self._counting:
+            self._done += step.done
+            self._errors += step.errors
+
+    def note(self, message: str) -> None:
+        if not self._quiet:
+            print(printable(message), file=sys.stderr)
+
+    def stop(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def _reset(self, stage: str, total: int | None) -> None:
+        self._stage, self._total, self._began = stage, total, time.monotonic()
+        self._done = self._errors = 0
+
+    def _line(self) -> "Text":
+        from rich.text import Text
+
+        seconds = time.monotonic() - self._began
+        if not self._total:
+            return Text.assemble((self._stage, "bold"), f"  {_clock(seconds)}")
+        done, queued = self._done, max(self._total - self._done, 0)
+        filled = min(round(12 * done / self._total), 12)
+        left = _clock(queued * seconds / done) if done else "-:--"
+        return Text.assemble(
+            (f"{self._stage} ", "bold"),
+            ("━" * filled, "green"),
+            ("━" * (12 - filled), "dim"),
+            f" {done:,} done, {done / max(seconds, 0.1):,.1f} pages/s, {queued:,} queued, ",
+            (f"{self._errors:,} errors", "red" if self._errors else ""),
+            f", {left} left",
+        )
+
+
+def _clock(seconds: float) -> str:
+    minutes, seconds = divmod(int(seconds), 60)
+    hours = f"{minutes // 60}:{minutes % 60:02d}" if minutes >= 60 else str(minutes)
+    return f"{hours}:{seconds:02d}"

@@ -8,7 +8,7 @@ from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import quote
 
 from nutchpy.fetching.client import Reply
-from nutchpy.parsing.refresh import instant_refresh, refresh_in_page
+from nutchpy.parsing.markup import instant_refresh, refresh_in_page
 
 PROXY_FAILURES = frozenset({"proxy_auth", "proxy_unreachable"})
 _LASTING_FAILURES = frozenset({"tls", "private_address", "proxy_auth"})

@@ -1,13 +1,21 @@
-"""One task's cookies. They are never written to a crawl."""
+"""Cookies: the jars of one fetch task, and cookies.txt. They are never written to a crawl.
 
+The standard library's reader demands one exact first line, and its errors quote the secret.
+"""
+
+import re
+import zlib
 from email.message import Message
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from types import SimpleNamespace
 from typing import Any
 from urllib.request import Request
 
+from nutchpy.errors import SettingsError
 from nutchpy.fetching.task import Cookies
+from nutchpy.textfiles import open_typed_file
 from nutchpy.urls.hosts import domain_of, host_of
+from nutchpy.urls.normalize import RejectedUrlError, request_form
 
 _MAX_COOKIE_LENGTH = 4096
 _MAX_COOKIES = 180  # for one domain, as in browsers
@@ -69,3 +77,77 @@ def _as_the_jar_names_it(cookie: Cookie) -> Cookie:
     if "." not in cookie.domain.lstrip("."):
         cookie.domain += ".local"
     return cookie
+
+
+_MAX_CHARACTERS = 16 * 1024**2
+_HTTP_ONLY = "#httponly_"
+_LINE = re.compile(
+    r"(?P<domain>[^\s/]+)\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/[^\t]{0,2000}?)\s+"
+    r"(?P<secure>TRUE|FALSE)\s+(?:(?P<expires>-?[0-9]{1,20})(?:\.[0-9]*)?\s+)?"
+    r"(?P<name>[!-:<>-~]+)(?:\s+(?P<value>[^;\ufffd]*))?",
+    re.IGNORECASE,
+)
+
+
+def read_cookie_file(path: str) -> Cookies:
+    try:
+        with open(path, "rb") as file:
+            text = open_typed_file(file, errors="replace").read(_MAX_CHARACTERS + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise SettingsError(f"access.cookies_file: cannot read {path}: {cause}.") from None
+    if len(text) > _MAX_CHARACTERS:
+        raise SettingsError(f"{path} is over 16 MB. Export only the cookies of the crawled sites.")
+    cookies: Cookies = {}
+    is_first = True
+    for number, line in enumerate(text.split("\n"), start=1):
+        line = line.strip().removeprefix("\ufeff")
+        line = line[len(_HTTP_ONLY) :] if line.lower().startswith(_HTTP_ONLY) else line
+        if not line or line.startswith("#"):
+            continue
+        if cookie := _cookie(line):
+            cookies.setdefault(domain_of(cookie.domain.lstrip(".")), []).append(cookie)
+        elif not is_first or re.search(r"\b(TRUE|FALSE)\b|^[\[{]", line, re.IGNORECASE):
+            raise SettingsError(
+                f"{path}, line {number}: not a cookie. Export in the Netscape format: domain, "
+                "TRUE or FALSE, path, TRUE or FALSE, expiry in seconds, name and value, parted "
+                "by tabs."
+            )
+        is_first = False  # only the first line may be a title
+    if not cookies:
+        raise SettingsError(f"{path} holds no cookies. Export them in the Netscape format.")
+    return cookies
+
+
+def _cookie(line: str) -> Cookie | None:
+    if len(line) > 16_384 or not (found := _LINE.fullmatch(re.sub(r"[ \t]*\t[ \t]*", "\t", line))):
+        return None
+    if not (found["value"] or "").isprintable():
+        return None
+    name = found["domain"].lstrip(".")
+    try:
+        host = host_of(
+            request_form(f"http://[{name}]/" if name.count(":") > 1 else f"http://{name}/")
+        )
+    except RejectedUrlError:
+        return None
+    subdomains = found["subdomains"].upper() == "TRUE"
+    expires = int(found["expires"] or 0)
+    return Cookie(
+        version=0,
+        name=found["name"],
+        value=found["value"] or "",
+        port=None,
+        port_specified=False,
+        domain="." * subdomains + host,
+        domain_specified=subdomains,
+        domain_initial_dot=subdomains,
+        path=found["path"],
+        path_specified=True,
+        secure=found["secure"].upper() == "TRUE",
+        expires=expires if expires > 0 else None,
+        discard=False,
+        comment=None,
+        comment_url=None,
+        rest={},
+    )

@@ -9,14 +9,14 @@ from functools import partial
 import pyarrow as pa
 
 from nutchpy.config.settings import Settings
+from nutchpy.db.hostdb import HOST_JOURNALS, absorb_host_journals
 from nutchpy.errors import WorkerDiedError
+from nutchpy.fetching.assignments import Shift, close_shifts
 from nutchpy.fetching.fetchlist import finished_rows, tally
 from nutchpy.fetching.results import recover
-from nutchpy.fetching.shifts import Shift, close_shifts
 from nutchpy.fetching.task import Cookies, Errand, FetchTask, Outcome
 from nutchpy.reports import FetchReport
-from nutchpy.runner import Runner, SpareWork
-from nutchpy.storage.hostdb import HOST_JOURNALS, absorb_host_journals
+from nutchpy.runtime.runner import Runner, SpareWork
 from nutchpy.storage.journal import journals_in
 from nutchpy.storage.parquet import read_row_groups
 from nutchpy.storage.segment import Segment, SegmentFolder

@@ -9,15 +9,15 @@ from itertools import count, islice
 from typing import Any, TypeVar
 
 from nutchpy.config.settings import Settings
+from nutchpy.fetching.assignments import Hold
 from nutchpy.fetching.fetchlist import Entry, FetchList
 from nutchpy.fetching.results import ResultLog
-from nutchpy.fetching.shifts import Hold
+from nutchpy.fetching.scheduler import PoliteWeb
 from nutchpy.fetching.task import FetchTask, Outcome
 from nutchpy.fetching.visit import Visit, Visitor
-from nutchpy.fetching.web import PoliteWeb
-from nutchpy.processes import TaskLink, TaskStoppedError
 from nutchpy.progress import Step
 from nutchpy.reports import FetchReport
+from nutchpy.runtime.processes import TaskLink, TaskStoppedError
 
 T = TypeVar("T")
 

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from nutchpy import schemas
 from nutchpy.config.settings import MB
+from nutchpy.fetching.assignments import Hold
 from nutchpy.fetching.fetchlist import finished_rows
-from nutchpy.fetching.shifts import Hold
-from nutchpy.processes import TaskLink
+from nutchpy.runtime.processes import TaskLink
 from nutchpy.storage.journal import Journal, journals_in, read_journal, remove_journal
-from nutchpy.storage.merges import is_among
 from nutchpy.storage.parquet import in_groups, parquet_writer, write_parquet
+from nutchpy.storage.rewrite import is_among
 from nutchpy.storage.segment import SegmentFolder
 
 _UPLOAD_EVERY = 2.0

@@ -7,6 +7,10 @@ import string
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
+from nutchpy.db.hostdb import read_hosts
+from nutchpy.storage.tables import HOSTDB
+from nutchpy.storage.versions import Snapshot
+from nutchpy.urls.hosts import host_of, origin_of, site_of
 from nutchpy.urls.normalize import tidy_escapes
 
 MAX_ROBOTS_BYTES = 512 * 1024
@@ -113,3 +117,15 @@ def _seconds(value: bytes) -> float:
     except ValueError:
         return 0
     return 0 if math.isnan(seconds) else seconds
+
+
+def robots_verdict(snapshot: Snapshot, url: str) -> str | None:
+    """None if there is no copy."""
+    for row in read_hosts(snapshot.table(HOSTDB), [site_of(host_of(url))]):
+        for copy in (item for item in row["robots"] or [] if item["origin"] == origin_of(url)):
+            robots = parse_robots(copy["body"], snapshot.settings.agent.name)
+            if rule := robots.forbidding_rule(url):
+                return f"forbidden by line {rule.line_number}: {rule.line}"
+            delay = f", Crawl-delay {robots.crawl_delay:g}" if robots.crawl_delay else ""
+            return f"allowed (robots.txt answered {copy['http_status']}{delay})"
+    return None

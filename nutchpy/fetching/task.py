@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from nutchpy.config.settings import Settings
-from nutchpy.fetching.shifts import Hold, HoldLostError, Shift
-from nutchpy.processes import TaskLink
+from nutchpy.fetching.assignments import Hold, HoldLostError, Shift
 from nutchpy.reports import FetchReport
+from nutchpy.runtime.processes import TaskLink
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.tables import Table
 

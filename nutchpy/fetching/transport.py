@@ -4,21 +4,143 @@ Request extensions: `origin` and `target` (path and query) are the address, whic
 because `httpx.URL` would respell some; `proxy` is a proxy's URL.
 """
 
+import asyncio
 import errno
+import re
+import socket
 import ssl
 import time
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import aiohttp
 import httpx
 import yarl
+from aiohttp.abc import AbstractResolver, ResolveResult
+from aiohttp.connector import Connection
 
 from nutchpy.config.settings import FetchSettings
-from nutchpy.fetching.resolver import GuardedResolver, PrivateAddressError
-from nutchpy.fetching.tolerance import TolerantRequest
-from nutchpy.urls.hosts import host_of, is_ip_address
+from nutchpy.urls.hosts import host_of, is_ip_address, is_private_address
+
+# Dead name servers hold a thread for many seconds, and the event loop's own pool has only four.
+_LOOKUP_THREADS = 64
+
+
+class PrivateAddressError(Exception):
+    """Not an `OSError`, which aiohttp would report as a failed look-up."""
+
+
+class GuardedResolver(AbstractResolver):
+    """Hands out only addresses that may be dialled, so no second look-up can answer otherwise."""
+
+    def __init__(self, may_be_private: Callable[[str], bool]) -> None:
+        self._may_be_private = may_be_private
+        self._threads = ThreadPoolExecutor(_LOOKUP_THREADS)
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
+    ) -> list[ResolveResult]:
+        found = await asyncio.get_running_loop().run_in_executor(
+            self._threads, socket.getaddrinfo, host.encode(), port, family, socket.SOCK_STREAM
+        )
+        allowed = [
+            ResolveResult(
+                hostname=host,
+                host=str(address[0]),
+                port=port,
+                family=kind,
+                proto=protocol,
+                flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
+            )
+            for kind, _, protocol, _, address in found
+            if self.permits(host, str(address[0]))
+        ]
+        if not allowed:
+            raise PrivateAddressError(host)
+        return allowed
+
+    def permits(self, host: str, address: str) -> bool:
+        return self._may_be_private(host.removesuffix(".")) or not is_private_address(address)
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+
+_MAX_HEAD_BYTES = 1024**2
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
+_HEADER = re.compile(rb"([\w!#$%&'*+.^`|~-]+)[ \t]*:(.*)", re.DOTALL)
+_TIDY_HEAD = re.compile(rb"[^\n]*(?:\n[\w-]+:[^\n]*)*")
+_LENGTH = re.compile(rb"\ncontent-length:[ \t]*([^\r\n]*)")
+_INTERIM = re.compile(rb"HTTP/1\.[01] 1")
+
+
+class TolerantRequest(aiohttp.ClientRequest):
+    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
+        protocol: Any = conn.protocol
+        protocol._parser = _TidyingParser(protocol)
+        return await super().send(conn)
+
+
+class _TidyingParser:
+    """Stands before the real parser for one response."""
+
+    def __init__(self, protocol: Any) -> None:
+        self._protocol = protocol
+        self._parser = protocol._parser
+        self._head: bytes | None = b""  # None once it has been passed on
+        self._body_left: int | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._parser, name)
+
+    def feed_data(self, data: bytes) -> Any:
+        heads = b""
+        while self._head is not None:
+            data = (self._head + data).lstrip(b"\r\n")
+            end = _END_OF_HEAD.search(data)
+            self._head = None
+            if not data.startswith(b"HTTP/"[: len(data)]) or (
+                len(data) > _MAX_HEAD_BYTES and not end
+            ):
+                break
+            if not end:
+                self._head, data = data, b""
+                break
+            head, data = self._tidied(data[: end.start()].rstrip(b"\r")), data[end.end() :]
+            if _INTERIM.match(head):
+                self._head, self._body_left = b"", None
+            else:
+                heads = head + b"\r\n\r\n"
+        if self._body_left is not None:
+            if len(data) > self._body_left:  # what follows must not pass for the next response
+                data = data[: self._body_left]
+                self._protocol.force_close()
+            self._body_left -= len(data)
+        return self._parser.feed_data(heads + data)
+
+    def _tidied(self, head: bytes) -> bytes:
+        if not _TIDY_HEAD.fullmatch(head):
+            status, *lines = re.sub(rb"\r?\n[ \t]+", b" ", head).splitlines()
+            headers = filter(None, map(_HEADER.fullmatch, lines))
+            head = b"\r\n".join([status, *(b"%s:%s" % header.groups() for header in headers)])
+        lower = head.lower()
+        declared = _LENGTH.findall(lower)
+        if not declared:
+            return head
+        lengths = {part.strip() for value in declared for part in value.split(b",")}
+        length = lengths.pop()
+        if lengths:  # they disagree, which browsers refuse too
+            return head
+        if length.isdigit() and len(length) < 19 and b"\ntransfer-encoding:" not in lower:
+            self._body_left = int(length)
+            if declared == [length]:
+                return head
+        head = re.sub(rb"(?i)\r?\ncontent-length:[^\r\n]*", b"", head)
+        return head if self._body_left is None else head + b"\r\nContent-Length: " + length
+
 
 _KEEP_ALIVE = 15.0
 _MAX_HEADER_BYTES = 65_536

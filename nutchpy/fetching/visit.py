@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nutchpy.clock import micros
+from nutchpy.db.hostdb import load_scope
 from nutchpy.fetching.answers import Verdict, judge
 from nutchpy.fetching.client import Reply
 from nutchpy.fetching.fetchlist import Entry, FetchList
-from nutchpy.fetching.politeness import DeferredError, Host
 from nutchpy.fetching.results import Result
+from nutchpy.fetching.scheduler import MAX_REDIRECTS, DeferredError, Host, PoliteWeb, retry_delay
 from nutchpy.fetching.task import FetchTask
-from nutchpy.fetching.web import MAX_REDIRECTS, PoliteWeb, retry_delay
-from nutchpy.storage.hostdb import load_scope
 from nutchpy.urls.hosts import domain_of, host_of, origin_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError, request_form
 

@@ -1,22 +1,71 @@
-"""The part of updatedb that keeps each waiting URL's best link, and ranks them all again."""
+"""The focused part of updatedb: keeps each waiting URL's best link, and ranks them all again.
 
+The weights are fitted afresh from the CrawlDB after each cycle, so there is no model for a kill to
+damage, and nothing depends on the order in which workers finished.
+"""
+
+from dataclasses import dataclass
 from functools import partial
 from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import lsqr
 
 from nutchpy.config.settings import FocusSettings
-from nutchpy.focus.learning import LinkModel, learn
-from nutchpy.schedule import is_too_far_off_topic
-from nutchpy.scoring import LONGEST_CHAIN
-from nutchpy.storage.merges import set_columns
-from nutchpy.storage.rewrite import rewrite
+from nutchpy.db.crawldb.schedule import is_too_far_off_topic
+from nutchpy.db.crawldb.scoring import LONGEST_CHAIN
+from nutchpy.storage.rewrite import rewrite, set_columns
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
+
+_DISCOUNT = 0.5
+_CREDITED_STEPS = 3
+_CAUTION = 4.0  # the ridge: a clue needs several outcomes to count for much
+
+
+@dataclass(frozen=True, slots=True)
+class LinkModel:
+    clues: pa.Array
+    weights: NDArray[np.float64]
+    base: float
+
+    def corrections(self, links: pa.ChunkedArray) -> NDArray[np.float64]:
+        result: NDArray[np.float64] = _matrix(links, self.clues) @ self.weights + self.base
+        return result
+
+
+def learn(reached: pa.Table) -> LinkModel:
+    """From `url`, `found_on`, `promise`, `clues` and `reward`."""
+    surprise = _values(reached) - reached["promise"].to_numpy()
+    clues = pc.unique(pc.list_flatten(reached["clues"]))
+    base = float(surprise.mean())
+    weights = lsqr(_matrix(reached["clues"], clues), surprise - base, _CAUTION, iter_lim=50)[0]
+    return LinkModel(clues, weights, base)
+
+
+def _values(reached: pa.Table) -> NDArray[np.float64]:
+    """A link is worth its page, or the discounted worth of the best link found there."""
+    values: NDArray[np.float64] = reached["reward"].to_numpy().copy()
+    parents = pc.index_in(reached["found_on"], reached["url"]).fill_null(-1).to_numpy()
+    has_parent = parents >= 0
+    for _ in range(_CREDITED_STEPS):
+        np.maximum.at(values, parents[has_parent], _DISCOUNT * values[has_parent])
+    return values
+
+
+def _matrix(links: pa.ChunkedArray, clues: pa.Array) -> csr_array:
+    lists = links.combine_chunks()
+    columns = pc.index_in(pc.list_flatten(lists), clues)
+    rows = pc.list_parent_indices(lists).filter(columns.is_valid()).to_numpy()
+    places = (rows, columns.drop_null().to_numpy())
+    return csr_array((np.ones(len(rows)), places), shape=(len(links), len(clues)))
+
 
 _PROMISING = 0.4  # such a link is no step off the topic, whatever its page
 _REMEMBERED_PAGES = 50_000

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from nutchpy import plugins
-from nutchpy.config.checks import with_secrets
+from nutchpy.config.load import with_secrets
 from nutchpy.config.settings import Settings
 from nutchpy.errors import UsageError
 from nutchpy.indexing.destination import Destination
@@ -40,7 +40,7 @@ class Address:
 def address_of(store: Store, settings: Settings, ranked_pages: int = 0) -> Address:
     written = (settings.index.to or EMBEDDED).strip()
     if written.lower() == EMBEDDED:
-        from nutchpy.indexing.embedded import Embedded, index_folder
+        from nutchpy.search.index import Embedded, index_folder
 
         folder = index_folder(store)
         return Address(folder, EMBEDDED, partial(Embedded, ranked_pages=ranked_pages), folder)

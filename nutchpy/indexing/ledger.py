@@ -1,20 +1,23 @@
-"""What a destination has of a crawl.
+"""What a destination has of a crawl, and so what it lacks.
 
 It has every change up to the version `synced`, but for the `owed` URLs, and besides those the
 receipts in `sent/`. A run that ends folds its receipts into `synced`; a killed one leaves them.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import msgspec
 import pyarrow as pa
 
 from nutchpy import schemas
+from nutchpy.db.pages import locate_pages, versioned_rows
 from nutchpy.indexing.destination import Refusals
 from nutchpy.storage.parquet import parquet_paths, write_parquet
+from nutchpy.storage.segment import Segment, scan_segments
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.store import Store, unique_name
+from nutchpy.storage.versions import Snapshot
 
 LEDGERS = "crawldb/destinations"
 
@@ -80,3 +83,37 @@ class Ledger:
 
     def _files(self, folder: str) -> list[str]:
         return parquet_paths(self.store, self.path(folder))
+
+
+LIST_ROWS = 4096
+
+
+def write_lists(
+    snapshot: Snapshot,
+    ledger: Ledger,
+    standing: Standing,
+    segments: list[Segment] | None,
+    is_empty: bool,
+) -> tuple[list[str], int]:
+    """The files that tasks work from, and the number of their rows."""
+    paths: list[str] = []
+    counts: list[int] = []
+
+    def write(batches: Iterable[pa.RecordBatch]) -> None:
+        for batch in batches:
+            for start in range(0, len(batch), LIST_ROWS):
+                rows = pa.Table.from_batches([batch.slice(start, LIST_ROWS)])
+                paths.append(ledger.path("lists", f"{unique_name()}.parquet"))
+                counts.append(len(rows))
+                write_parquet(ledger.store, paths[-1], rows)
+
+    ledger.store.remove(ledger.path("lists"))
+    with snapshot.sql() as sql:
+        rows = ledger.unsent(sql, standing, versioned_rows(snapshot, sql))
+        if segments:
+            fetched = scan_segments(sql, segments, "crawl_fetch")
+            rows = f"(FROM {rows} SEMI JOIN {fetched} USING (url))"
+        if not is_empty:
+            write(sql.stream(f"SELECT url FROM {rows} WHERE deleted"))
+        write(locate_pages(snapshot, sql, rows))
+    return paths, sum(counts)

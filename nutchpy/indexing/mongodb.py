@@ -6,8 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from nutchpy.config.settings import Settings
-from nutchpy.errors import UsageError
-from nutchpy.extras import require_extra
+from nutchpy.errors import UsageError, require_extra
 from nutchpy.indexing.destination import (
     BatchRefusedError,
     DestinationError,

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from nutchpy.config.settings import Settings
-from nutchpy.exporting.formats import as_text
+from nutchpy.export.formats import as_text
 from nutchpy.indexing.destination import BatchRefusedError, Document, Refusals, document_id
 from nutchpy.indexing.server import Server
 

@@ -3,14 +3,20 @@
 import io
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+import tomli_w
 from lxml import etree
 
+from nutchpy.config.load import SETTINGS_FILE, load_settings
 from nutchpy.errors import UsageError
 from nutchpy.nutch.properties import expanded, translate
 from nutchpy.nutch.regex import python_pattern, python_replacement
+from nutchpy.reports import ImportReport
+from nutchpy.storage.failures import explained_failures
+from nutchpy.storage.store import open_store
 from nutchpy.textfiles import open_typed_file
 from nutchpy.urls.hosts import domain_of, has_public_suffix, host_of, is_ip_address
 from nutchpy.urls.normalize import RejectedUrlError, request_form
@@ -178,3 +184,26 @@ def _hosts_pattern(name: str, may_be_suffix: bool) -> str:
 
 def _on_hosts(pattern: str) -> str:
     return rf"https?://(?:{pattern})(?::\d+)?/"
+
+
+def import_nutch(
+    conf_dir: str, directory: str, overrides: Mapping[str, object], force: bool
+) -> ImportReport:
+    """The report's notes list what could not be carried, and so does the file."""
+    if overrides:
+        raise UsageError(f"import-nutch takes no -D. Edit {SETTINGS_FILE} afterwards.")
+    conf, store = Conf(conf_dir), open_store(directory)
+    sections: dict[str, dict[str, object]] = {}
+    for key, value in conf.settings.items():
+        section, name = key.split(".")
+        sections.setdefault(section, {}).update({} if value is None else {name: value})
+    comments = "".join(f"# {''.join(filter(str.isprintable, note))}\n" for note in conf.notes)
+    text = f"{comments}\n{tomli_w.dumps(sections)}".lstrip().encode()
+    load_settings(text, {})
+    with explained_failures():
+        if store.exists(SETTINGS_FILE) and not force:
+            raise UsageError(f"{store.location(SETTINGS_FILE)} exists. Replace it with --force.")
+        store.write(SETTINGS_FILE, text)
+    return ImportReport(
+        file=store.location(SETTINGS_FILE), settings=tuple(conf.settings), notes=conf.notes
+    )

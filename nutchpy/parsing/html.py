@@ -14,8 +14,14 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from nutchpy.config.settings import Settings
 from nutchpy.document import ANCHOR, MAX_HEADINGS, Document, LinkKind, Page, squeeze
-from nutchpy.parsing.markup import BLOCKS, HEADINGS, ITEMS, decode_page, parse_markup
-from nutchpy.parsing.refresh import refresh_target
+from nutchpy.parsing.markup import (
+    BLOCKS,
+    HEADINGS,
+    ITEMS,
+    decode_page,
+    parse_markup,
+    refresh_target,
+)
 
 _SCRIPT = LinkKind("script", navigates=False)
 _NAVIGATING_RELS = {"next", "prev", "previous"}

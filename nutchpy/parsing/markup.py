@@ -1,4 +1,4 @@
-"""From bytes to text and an HTML tree."""
+"""What kind of document a body is, its text and HTML tree, and whether it redirects by refresh."""
 
 import codecs
 import re
@@ -9,6 +9,44 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
 from nutchpy.urls.normalize import RejectedUrlError, request_form
+
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+PDF = "application/pdf"
+DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+BINARY = "application/octet-stream"
+
+_VAGUE_TYPES = {
+    *("", BINARY, "binary/octet-stream", "application/unknown", "unknown/unknown", "*/*"),
+    *("application/download", "application/x-download", "application/force-download"),
+}
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_LOOKS_LIKE_HTML = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"
+    rb"<(?:!doctype html|!--|(?:html|head|body|title|meta|script|div|table|h1|p|a)[\s>])",
+    re.IGNORECASE,
+)
+
+
+def media_type(content_type: str, body: bytes) -> str:
+    """The declared type, unless it is missing or the body plainly is something else."""
+    declared = content_type.partition(";")[0].partition(",")[0].strip().lower()
+    declared = declared if "/" in declared else ""
+    if body.startswith(b"%PDF-"):
+        return PDF
+    if body.startswith(b"PK\x03\x04") and b"word/document.xml" in body[-262_144:]:
+        return declared if "macroenabled" in declared or "template" in declared else DOCX
+    is_text = (
+        b"\0" not in body[:512] or body.startswith(_UTF16_MARKS) or "utf-16" in content_type.lower()
+    )
+    if declared.startswith("text/") and is_text:
+        return declared
+    may_be_wrong = declared in _VAGUE_TYPES or declared in ("text/html", PDF, DOCX)
+    if may_be_wrong and _LOOKS_LIKE_HTML.match(body, 0, 1024):
+        return "text/html"
+    if not declared and is_text and body:
+        return "text/plain"
+    return BINARY if declared in _VAGUE_TYPES or declared.startswith("text/") else declared
+
 
 BLOCKS = """
     address article aside blockquote button caption center details dialog div dl fieldset
@@ -51,3 +89,42 @@ def parse_markup(body: bytes, content_type: str, url: str) -> Markup:
         text, is_ready = _EMPTY_ELEMENT.sub(r"<\1\2></\1>", text), False
     source = body.removeprefix(codecs.BOM_UTF8) if is_ready else text
     return Markup(url, encoding, LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS))
+
+
+_MAX_DELAY = 10  # after a longer one the page is meant to be read, and the target is just a link
+_HEAD_BYTES = 16_384
+_REFRESH = re.compile(
+    r"(?>\s*(\d*)[\d.]*(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?)(.+)", re.IGNORECASE | re.DOTALL
+)
+
+
+def refresh_target(content: str) -> tuple[float, str] | None:
+    """The delay and reference in `5; url=/next`."""
+    if not (match := _REFRESH.match(content[:10_000].strip())):
+        return None
+    target = match[2]
+    if target[0] in "'\"":
+        target = target[1:].partition(target[0])[0]
+    return float(match[1] or 0), target
+
+
+def instant_refresh(content: str, url: str, base: str | None = None) -> str | None:
+    found = refresh_target(content) if content else None
+    if not found or found[0] > _MAX_DELAY:
+        return None
+    try:
+        target = request_form(found[1], base or url)
+    except RejectedUrlError:
+        return None
+    return None if target == url else target  # a page that reloads itself
+
+
+def refresh_in_page(body: bytes, content_type: str, url: str) -> str | None:
+    head = body[:_HEAD_BYTES]
+    if b"refresh" not in head.lower() or media_type(content_type, head) not in HTML_TYPES:
+        return None
+    markup = parse_markup(head, content_type, url)
+    markup.tree.strip_tags(["noscript"])  # what it holds is meant for browsers without scripts
+    meta = markup.tree.css_first("meta[http-equiv=refresh i]")
+    content = meta.attributes.get("content") if meta else None
+    return instant_refresh(content, url, markup.base_url()) if content else None

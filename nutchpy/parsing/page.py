@@ -8,21 +8,66 @@ from dataclasses import dataclass
 from itertools import islice, starmap
 from typing import TYPE_CHECKING
 
+import pycld2
+
 from nutchpy import plugins
 from nutchpy.config.settings import Settings
 from nutchpy.document import Document, Page
-from nutchpy.parsing.directives import canonical_in_header, robots_directives
-from nutchpy.parsing.language import language_of
 from nutchpy.parsing.links import LinkResolver, Links
-from nutchpy.parsing.media import HTML_TYPES, media_type
-from nutchpy.parsing.readers import read_document
-from nutchpy.parsing.sandbox import as_unparsable
+from nutchpy.parsing.markup import HTML_TYPES, media_type
+from nutchpy.parsing.readers import as_unparsable, read_document
 from nutchpy.storage.store import Store
 from nutchpy.urls.normalize import Normalizer
 from nutchpy.urls.scope import Scope
 
 if TYPE_CHECKING:
-    from nutchpy.focus.judge import Judge
+    from nutchpy.focus.classifier import Judge
+
+
+_WITH_VALUE = re.compile(r"max-[a-z-]{1,20}\s*:\s*[^\s,;]*|unavailable_after\s*:[^,;]*")
+_CANONICAL_LINK = re.compile(r'<([^<>]*)>[^<]{0,200}?;\s*rel="?canonical\b', re.IGNORECASE)
+
+
+def robots_directives(agent: str, metas: list[tuple[str, str]], header: str) -> tuple[bool, bool]:
+    """Noindex and nofollow, from what is addressed to every crawler or to this one."""
+    agent = agent.lower()
+    words = set()
+    for name, content in metas:
+        if name in ("robots", agent):
+            words.update(re.split(r"[\s,;]+", content.lower().replace(": ", ":")))
+    for line in header.lower().splitlines():
+        addressee = agent
+        for part in _WITH_VALUE.sub(" ", line).split(","):
+            name, colon, rest = part.strip().partition(":")
+            if colon and " " not in name:
+                addressee, part = name, rest
+            if addressee in (agent, "robots", "*") and ":" not in part:
+                words.update(part.replace(";", " ").split())
+    return bool(words & {"noindex", "none"}), bool(words & {"nofollow", "none"})
+
+
+def canonical_in_header(link_header: str) -> str | None:
+    match = _CANONICAL_LINK.search(link_header) if link_header else None
+    return match[1] if match else None
+
+
+_SAMPLE_BYTES = 600
+_TAG = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8}){0,3}")
+_MODERN_CODES = {"iw": "he", "jw": "jv", "un": None}
+
+
+def language_of(declared: str | None, text: bytes) -> str | None:
+    tag = (declared or "").partition(",")[0].strip().replace("_", "-")
+    if _TAG.fullmatch(tag):
+        return tag
+    start = max(len(text) - _SAMPLE_BYTES, 0) // 2  # the edges are mostly navigation
+    try:
+        sample = text[start : start + _SAMPLE_BYTES].decode(errors="ignore")
+        is_reliable, _, ((_, code, _, _), *_) = pycld2.detect(sample, isPlainText=True)
+    except pycld2.error:  # control characters
+        return None
+    return _MODERN_CODES.get(code, code) if is_reliable else None
+
 
 _PAGES_A_STEP = 128
 _TO_SPACES = bytes.maketrans(b"\t\n\v\f\r\0", b"      ")
@@ -139,7 +184,7 @@ def open_parser(settings: Settings, scope: Scope, store: Store) -> PageParser:
     """With the crawl's topic, if it is focused."""
     if not settings.focus.enabled:
         return PageParser(settings, scope)
-    from nutchpy.focus.judge import Judge
+    from nutchpy.focus.classifier import Judge
     from nutchpy.focus.model import load_topic
 
     return PageParser(settings, scope, Judge(load_topic(store)))

@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from nutchpy import plugins, schemas
 from nutchpy.config.settings import Settings
+from nutchpy.db.hostdb import load_scope
 from nutchpy.document import Page
 from nutchpy.parsing.page import PageParser, open_parser
-from nutchpy.processes import TaskLink, TaskStoppedError
 from nutchpy.progress import Step
-from nutchpy.storage.hostdb import load_scope
+from nutchpy.runtime.processes import TaskLink, TaskStoppedError
 from nutchpy.storage.parquet import open_parquet, parquet_writer
 from nutchpy.storage.segment import SegmentFolder
 from nutchpy.storage.store import unique_name

@@ -1,1 +1,1 @@
-"""Reading seed lists as Nutch and people write them."""
+"""Where a crawl's first URLs come from: seed lists, sitemaps and feeds."""

@@ -1,1 +1,1 @@
-"""One module a command. Stages meet only in files and do not import each other."""
+"""The six stages. They meet only in files, and do not import each other."""

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
 from nutchpy.fetching.fetchlist import finished_rows, tally
 from nutchpy.reports import FetchReport
-from nutchpy.runner import SpareWork
+from nutchpy.runtime.runner import SpareWork
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sweep import mark_untidy
 from nutchpy.urls.scope import scope_digest

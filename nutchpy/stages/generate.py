@@ -8,11 +8,10 @@ from nutchpy import schemas
 from nutchpy.clock import DAY, micros
 from nutchpy.config.settings import GenerateSettings
 from nutchpy.config.units import describe_duration
+from nutchpy.db.crawldb.schedule import DueUrls, Round, turn_in, unfinished_segments
+from nutchpy.db.crawldb.scoring import rank_columns
 from nutchpy.reports import Counts, GenerateReport, add_counts
-from nutchpy.schedule import Round, turn_in
-from nutchpy.scoring import rank_columns
-from nutchpy.storage.delegation import delegated, spread
-from nutchpy.storage.due import DueUrls, unfinished_segments
+from nutchpy.runtime.delegation import delegated, spread
 from nutchpy.storage.parquet import write_parquet
 from nutchpy.storage.segment import SegmentFolder
 from nutchpy.storage.sql import Sql

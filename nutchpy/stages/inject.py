@@ -2,13 +2,12 @@
 
 import time
 
+from nutchpy.db.crawldb.status import EXPORTED, unfetched_columns
+from nutchpy.db.hostdb import seed_hosts
 from nutchpy.reports import InjectReport
-from nutchpy.seeds.checked import CheckedSeeds
-from nutchpy.storage.crawldb import EXPORTED, unfetched_columns
-from nutchpy.storage.delegation import delegated
-from nutchpy.storage.hostdb import seed_hosts
-from nutchpy.storage.merges import first_of_each
-from nutchpy.storage.rewrite import rewrite
+from nutchpy.runtime.delegation import delegated
+from nutchpy.seeds.check import CheckedSeeds
+from nutchpy.storage.rewrite import first_of_each, rewrite
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
 

@@ -1,10 +1,10 @@
 """invertlinks: replaces the links of the pages that segments fetched, in the LinkDB."""
 
+from nutchpy.db.crawldb.status import SETTLING
+from nutchpy.db.crawldb.tombstones import remembered
+from nutchpy.db.linkdb import replace_links
 from nutchpy.reports import InvertReport
-from nutchpy.storage.crawldb import SETTLING
-from nutchpy.storage.delegation import delegated
-from nutchpy.storage.forgetting import remembered
-from nutchpy.storage.relinking import replace_links
+from nutchpy.runtime.delegation import delegated
 from nutchpy.storage.segment import Segment, in_batches, scan_segments
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.tables import CRAWLDB, LINKDB

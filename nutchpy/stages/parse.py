@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import msgspec
 
 from nutchpy.config.settings import MB
-from nutchpy.parsing.sandbox import close_sandbox
+from nutchpy.db.hostdb import sites_in_scope
+from nutchpy.parsing.readers import close_sandbox
 from nutchpy.parsing.task import PARSE_PARTS, ChunkResult, ParseTask
 from nutchpy.progress import Step
 from nutchpy.reports import ParseReport, add_counts
-from nutchpy.runner import Runner, SpareWork
-from nutchpy.storage.hostdb import sites_in_scope
+from nutchpy.runtime.runner import Runner, SpareWork
 from nutchpy.storage.parquet import open_parquet
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sweep import mark_untidy

@@ -2,13 +2,13 @@
 
 import time
 
-from nutchpy import schedule
+from nutchpy.db.crawldb import schedule
+from nutchpy.db.crawldb.duplicates import settle_copies
+from nutchpy.db.crawldb.scoring import offers_sql
+from nutchpy.db.crawldb.status import FIT_FOR_INDEX, SETTLING, unfetched_columns
+from nutchpy.db.crawldb.tombstones import remembered
 from nutchpy.reports import UpdateReport, add_counts
-from nutchpy.scoring import offers_sql
-from nutchpy.storage.copies import settle_copies
-from nutchpy.storage.crawldb import FIT_FOR_INDEX, SETTLING, unfetched_columns
-from nutchpy.storage.delegation import delegated
-from nutchpy.storage.forgetting import remembered
+from nutchpy.runtime.delegation import delegated
 from nutchpy.storage.rewrite import rewrite
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sql import Sql

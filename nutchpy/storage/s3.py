@@ -1,23 +1,147 @@
 """A crawl under a prefix of an S3 bucket."""
 
+import errno
 import hashlib
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+import boto3
 import pyarrow as pa
+from botocore import exceptions
+from botocore.config import Config
+from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
-from nutchpy.errors import UsageError
-from nutchpy.storage.bucket import request
+from nutchpy.config.settings import MB
+from nutchpy.errors import StorageError, UsageError
 from nutchpy.storage.local import LocalStore
-from nutchpy.storage.s3files import S3Files, forget_files
 from nutchpy.storage.store import Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+
+PATIENCE = 300.0
+
+_PASSING = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
+_PASSING_STATUSES = (408, 409, 429, 500, 502, 503, 504)  # 409: two conditional writes met
+_VARIABLES = "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_DEFAULT_REGION and AWS_ENDPOINT_URL"
+
+
+def request(operation: str, patience: float = PATIENCE, **parameters: Any) -> dict[str, Any]:
+    """An answer's body comes as bytes. A failed condition raises `FileExistsError`."""
+    place = f"s3://{parameters['Bucket']}/{parameters.get('Key', parameters.get('Prefix', ''))}"
+    deadline, pause = time.monotonic() + patience, 0.1
+    while True:
+        try:
+            answer: dict[str, Any] = getattr(_client(), operation)(**parameters)
+            return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
+        except exceptions.ClientError as error:
+            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            if status == 416:  # any range of an empty object
+                return {"Body": b""}
+            if status not in _PASSING_STATUSES:
+                raise _refusal(status, error.response["Error"].get("Code", ""), place) from None
+            cause = f"it answered {status}"
+        except _PASSING as error:
+            cause = type(error).__name__
+        except (exceptions.BotoCoreError, ValueError) as error:
+            problem = str(error).partition("\n")[0].rstrip(".:")
+            raise UsageError(f"cannot use {place}: {problem}. Check {_VARIABLES}.") from None
+        if time.monotonic() + pause > deadline:
+            raise StorageError(
+                f"cannot reach {place} ({cause}). Nothing is lost: check the server and "
+                "AWS_ENDPOINT_URL, then run the command again."
+            )
+        time.sleep(pause)
+        pause = min(2 * pause, 2)
+
+
+def _refusal(status: int, code: str, place: str) -> Exception:
+    if code == "NoSuchBucket":
+        return UsageError(f"the bucket of {place} does not exist. Create it, or check --dir.")
+    if status == 404:
+        return FileNotFoundError(errno.ENOENT, "No such object", place)
+    if status == 412:
+        return FileExistsError(errno.EEXIST, "The object exists", place)
+    return StorageError(f"S3 refused {place} ({status} {code}). Check {_VARIABLES}.")
+
+
+@cache
+def _client() -> Any:
+    config = Config(
+        retries={"total_max_attempts": 1},
+        connect_timeout=5,
+        read_timeout=30,
+        max_pool_connections=32,
+        # Parquet pages and journals have their own, and many servers refuse the newer kinds.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    return boto3.session.Session().client("s3", config=config)
+
+
+_TAIL = MB  # one request then brings a Parquet file's footer, or all of a small file
+_BLOCK = 2 * MB
+
+
+class S3Files(AbstractFileSystem):  # type: ignore[misc]
+    protocol = "nutchpy-s3"  # for s3://, DuckDB would download an extension
+
+    def info(self, path: str, **_: Any) -> dict[str, Any]:
+        name = self._strip_protocol(path)
+        return {"name": name, "size": _tail(name)[0], "type": "file"}
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(0, UTC)
+
+    def glob(self, path: str, **_: Any) -> list[str]:
+        return [self._strip_protocol(path)]
+
+    def _open(self, path: str, mode: str = "rb", **_: Any) -> "_File":
+        return _File(self, path, cache_type="none", size=_tail(path)[0])
+
+
+class _File(AbstractBufferedFile):  # type: ignore[misc]
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        size, tail = _tail(self.path)
+        pieces, tail_start, end = [], size - len(tail), min(end, size)
+        while start < min(end, tail_start):
+            number, offset = divmod(start, _BLOCK)
+            pieces.append(_block(self.path, number)[offset : offset + end - start])
+            start += len(pieces[-1])
+        return b"".join([*pieces, tail[start - tail_start : end - tail_start] * (start < end)])
+
+
+def forget_files() -> None:
+    _tail.cache_clear()
+    _block.cache_clear()
+
+
+@lru_cache(maxsize=64)
+def _tail(path: str) -> tuple[int, bytes]:
+    """The object's size, and its last bytes."""
+    answer = _get(path, f"-{_TAIL}")
+    return int(answer.get("ContentRange", "").rpartition("/")[2] or len(answer["Body"])), answer[
+        "Body"
+    ]
+
+
+@lru_cache(maxsize=24)
+def _block(path: str, number: int) -> bytes:
+    return bytes(_get(path, f"{number * _BLOCK}-{(number + 1) * _BLOCK - 1}")["Body"])
+
+
+def _get(path: str, span: str) -> dict[str, Any]:
+    bucket, _, key = path.partition("/")
+    return request("get_object", Bucket=bucket, Key=key, Range=f"bytes={span}")
+
 
 # By root, for each lease that this process has: raises once it is lost.
 LOCK_CHECKS: dict[str, list[Callable[[], None]]] = {}

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from nutchpy.errors import UsageError
-from nutchpy.extras import require_extra
+from nutchpy.errors import UsageError, require_extra
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

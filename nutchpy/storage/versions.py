@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 
 from nutchpy.config.settings import Settings
 from nutchpy.errors import NutchpyError, StorageError, UsageError
-from nutchpy.runner import Runner
+from nutchpy.runtime.runner import Runner
 from nutchpy.storage.locks import reader_pin, writer_lock
 from nutchpy.storage.segment import Segment, SegmentFolder, next_segment_name
 from nutchpy.storage.sql import Sql, connect

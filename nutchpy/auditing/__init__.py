@@ -1,1 +1,0 @@
-"""What is wrong with the crawled sites, and with the crawl's own queue."""

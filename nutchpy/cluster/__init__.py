@@ -1,1 +1,0 @@
-"""Running tasks on a Dask cluster."""

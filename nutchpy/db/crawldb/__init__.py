@@ -1,0 +1,1 @@
+"""The CrawlDB: one row for each known URL."""

@@ -1,0 +1,79 @@
+"""The HostDB: which hosts are in scope, and what politeness must remember of each."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nutchpy import schemas
+from nutchpy.config.settings import Settings
+from nutchpy.storage.journal import journals_in, read_journal
+from nutchpy.storage.parquet import read_parquet
+from nutchpy.storage.rewrite import first_of_each, replace_rows, rewrite
+from nutchpy.storage.sql import Sql
+from nutchpy.storage.tables import HOSTDB, Table
+from nutchpy.storage.versions import Writer
+from nutchpy.urls.scope import Scope
+
+# Beside the HostDB rather than in a segment, so that a fetch of any segment finds them.
+HOST_JOURNALS = "hostdb/journals"
+
+_SEED_HOSTS = """
+    SELECT o.* REPLACE ('seed' AS scope) FROM old o WHERE scope IS DISTINCT FROM 'seed'
+    UNION ALL BY NAME
+    SELECT host, 'seed' AS scope, 0 AS revision, 0 AS requests, 0 AS failures, 0 AS postponements
+    FROM changes ANTI JOIN old USING (host)"""
+
+
+def seed_hosts(writer: Writer, sql: Sql, rows: str) -> None:
+    """Bring the `host`s of a relation into scope."""
+    hosts = sql.stream(f"SELECT DISTINCT site(host) AS host FROM {rows} ORDER BY 1")
+    rewrite(writer, HOSTDB, hosts, _SEED_HOSTS)
+
+
+def load_scope(hostdb: Table, settings: Settings) -> Scope:
+    return Scope(settings, () if settings.scope.mode == "web" else sites_in_scope(hostdb))
+
+
+@lru_cache(maxsize=1)
+def sites_in_scope(hostdb: Table) -> dict[str, str]:
+    """Each with how it got there: `seed` or `redirect`."""
+    sites: dict[str, str] = {}
+    for path in hostdb.paths:
+        rows = read_parquet(hostdb.store, path, ["host", "scope"]).drop_null()
+        sites.update(zip(rows["host"].to_pylist(), rows["scope"].to_pylist(), strict=True))
+    return sites
+
+
+def read_hosts(hostdb: Table, sites: list[str]) -> Iterator[dict[str, Any]]:
+    wanted = pa.array(sites, schemas.TEXT)
+    for path in hostdb.paths_holding(sorted(sites)):
+        rows = read_parquet(hostdb.store, path)
+        yield from rows.filter(pc.is_in(rows["host"], wanted)).to_pylist()
+
+
+def absorb_host_journals(writer: Writer) -> list[str]:
+    """Fold the journals into the writer's state. Remove the returned files after the commit."""
+    paths = journals_in(writer.store, HOST_JOURNALS)
+    for path in paths:
+        batches = read_journal(writer.store, path, schemas.HOSTDB)
+        rows = pa.Table.from_batches(batches, schemas.HOSTDB)
+        if len(rows):
+            rewrite(writer, HOSTDB, _newest_rows(rows).to_reader(), _merge_hosts)
+    return paths
+
+
+def _newest_rows(rows: pa.Table) -> pa.Table:
+    """One row a host, sorted: its highest revision."""
+    rows = rows.sort_by([("host", "ascending"), ("revision", "descending")])
+    return first_of_each("host", rows.to_reader()).read_all()
+
+
+def _merge_hosts(old: pa.Table, changes: pa.Table) -> pa.Table | None:
+    # A host may have been seeded since a killed fetch wrote its row.
+    known = old.filter(pc.is_in(old["host"], changes["host"]))
+    scope = known["scope"].take(pc.index_in(changes["host"], known["host"]))
+    changes = changes.set_column(1, "scope", pc.coalesce(scope, changes["scope"]))
+    return replace_rows(HOSTDB, old, _newest_rows(pa.concat_tables([known, changes])))

@@ -1,0 +1,1 @@
+"""Writing a crawl's pages and tables to files."""

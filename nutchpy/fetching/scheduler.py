@@ -1,0 +1,393 @@
+"""Politeness: every request waits here for its host's turn, and for the host's robots.txt."""
+
+import asyncio
+import sys
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from nutchpy import schemas
+from nutchpy.clock import DAY, micros
+from nutchpy.config.settings import FetchSettings
+from nutchpy.db.hostdb import HOST_JOURNALS, read_hosts, sites_in_scope
+from nutchpy.fetching.answers import PROXY_FAILURES, Verdict, judge, retry_after
+from nutchpy.fetching.assignments import Hold
+from nutchpy.fetching.client import Client, Reply
+from nutchpy.fetching.cookies import CookieJars
+from nutchpy.fetching.robots import MAX_ROBOTS_BYTES, Robots, parse_robots
+from nutchpy.fetching.task import FetchTask
+from nutchpy.storage.journal import Journal
+from nutchpy.storage.versions import SCRATCH
+from nutchpy.urls.hosts import domain_of, host_of, origin_of, site_of
+from nutchpy.urls.normalize import RejectedUrlError, request_form
+
+MAX_PAUSE = 7 * DAY  # for an absurd Retry-After or Crawl-delay
+_FIRST_POSTPONEMENT = 300.0
+# Different URLs that must fail in a row before a host is left for later.
+_FAILURES_IF_NEVER_WELL = 10
+_FAILURES_IF_ONCE_WELL = 50
+_TIMEOUTS = 3
+
+
+class DeferredError(Exception):
+    """A URL cannot be requested in this fetch, through no fault of its own."""
+
+    def __init__(self, reason: str, retry_at: float | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.retry_at = retry_at
+
+
+@dataclass(slots=True)
+class RobotsCopy:
+    fetched_at: float
+    http_status: int
+    body: bytes
+    parsed: Robots | None = None
+
+
+class Host:
+    """One row of the HostDB, alive. `www.` and the bare name share it."""
+
+    def __init__(
+        self, row: dict[str, Any], settings: FetchSettings, limits: tuple[asyncio.Semaphore, ...]
+    ) -> None:
+        self.site: str = row["host"]
+        self.scope: str | None = row.get("scope")
+        self.crawl_delay: float = row.get("crawl_delay") or 0
+        self.next_request = _seconds(row.get("next_request"))
+        self.robots = {
+            copy["origin"]: RobotsCopy(
+                _seconds(copy["fetched_at"]), copy["http_status"], copy["body"]
+            )
+            for copy in row.get("robots") or []
+        }
+        self.robots_failures: dict[str, tuple[str, float | None]] = {}
+        self.robots_locks: dict[str, asyncio.Lock] = {}
+        self.closed_because: str | None = None
+        self.has_been_well = False
+        self.is_released = False
+        self._revision: int = row.get("revision") or 0
+        self._requests: int = row.get("requests") or 0
+        self._failures: int = row.get("failures") or 0
+        self._postponed_until = _seconds(row.get("postponed_until"))
+        self._postponed_reason: str | None = row.get("postponed_reason")
+        self._postponements: int = row.get("postponements") or 0
+        self._settings = settings
+        self._limits = limits
+        self._turnstile = asyncio.Lock()
+        self._request_ended = asyncio.Event()
+        self._in_flight = 0
+        self._last_end = 0.0
+        self._waiting_for = self._postponed_reason or "crawl_delay"
+        self._failing: set[str] = set()
+        self._stalling: set[str] = set()
+
+    @property
+    def delay(self) -> float:
+        return max(self._settings.delay, self.crawl_delay)
+
+    async def enter(self) -> None:
+        """Wait for this host's turn and a free connection, or raise `DeferredError`."""
+        async with self._turnstile:
+            while True:
+                self._close_if_wait_is_long()
+                if self.closed_because:
+                    raise DeferredError(self.closed_because)
+                if self._in_flight >= (1 if self.crawl_delay else self._settings.per_host):
+                    self._request_ended.clear()
+                    await self._request_ended.wait()
+                elif (wait := self.next_request - time.time()) > 0:
+                    await asyncio.sleep(wait + 0.001)
+                else:
+                    for limit in self._limits:
+                        await limit.acquire()
+                    if self.next_request <= time.time():  # no pause began during the wait
+                        break
+                    self._release_limits()
+            self._in_flight += 1
+            self._requests += 1
+            self.next_request = time.time() + self.delay
+
+    def leave(self) -> None:
+        """The delay runs from the end of a reply, so a server never sees a shorter one."""
+        self._in_flight -= 1
+        self._last_end = time.time()
+        self.next_request = max(self.next_request, self._last_end + self.delay)
+        self._release_limits()
+        self._request_ended.set()
+
+    def pause(self, seconds: float, reason: str) -> None:
+        until = time.time() + min(seconds, MAX_PAUSE)
+        if until > self.next_request:
+            self.next_request, self._waiting_for = until, reason
+        self._close_if_wait_is_long()
+
+    def set_crawl_delay(self, seconds: float) -> None:
+        self.crawl_delay = min(seconds, MAX_PAUSE)
+        if self._last_end + self.crawl_delay > self.next_request:
+            self.next_request, self._waiting_for = self._last_end + self.crawl_delay, "crawl_delay"
+
+    def note_success(self) -> None:
+        self.has_been_well = True
+        self._postponements = 0
+        if not self.closed_because:
+            self._postponed_until = 0
+        self._failing.clear()
+        self._stalling.clear()
+
+    def note_failure(self, url: str, reason: str, *, is_retry: bool) -> None:
+        self._failures += 1
+        if is_retry:  # the retries of a sound host's broken pages all come together, at the end
+            return
+        self._failing.add(url)
+        if reason == "timeout":
+            self._stalling.add(url)
+        enough = _FAILURES_IF_ONCE_WELL if self.has_been_well else _FAILURES_IF_NEVER_WELL
+        is_down = len(self._failing) >= enough or len(self._stalling) >= _TIMEOUTS
+        if is_down and not self.closed_because:
+            self.postpone(reason)
+
+    def backoff_end(self) -> float:
+        """Five minutes at first, then twice as long each time, up to a day."""
+        return time.time() + min(_FIRST_POSTPONEMENT * 2.0 ** min(self._postponements, 9), DAY)
+
+    def postpone(self, reason: str) -> None:
+        self._close(reason, max(self.backoff_end(), self.next_request))
+        self._postponements += 1
+
+    def next_row(self) -> tuple[object, ...]:
+        """Its next revision, in the order of the HostDB's columns."""
+        self._close_if_wait_is_long()
+        self._revision += 1
+        is_postponed = self._postponed_until > time.time()
+        return (
+            self.site,
+            self.scope,
+            self._revision,
+            self._requests,
+            self._failures,
+            self.crawl_delay or None,
+            micros(self.next_request) + 1,
+            micros(self._postponed_until) if is_postponed else None,
+            self._postponed_reason if is_postponed else None,
+            self._postponements,
+            [
+                (origin, micros(copy.fetched_at), copy.http_status, copy.body)
+                for origin, copy in self.robots.items()
+            ],
+        )
+
+    def _close_if_wait_is_long(self) -> None:
+        patience = max(self._settings.max_wait, self._settings.delay)
+        if self.next_request - time.time() > patience and not self.closed_because:
+            self._close(self._waiting_for, self.next_request)
+
+    def _close(self, reason: str, until: float) -> None:
+        self.closed_because = self._postponed_reason = reason
+        self._postponed_until = until
+
+    def _release_limits(self) -> None:
+        for limit in self._limits:
+            limit.release()
+
+
+def _seconds(moment: datetime | None) -> float:
+    return moment.timestamp() if moment else 0.0
+
+
+MAX_REDIRECTS = 5
+_ROBOTS_LIFETIME = DAY
+_REFUSALS = (401, 403, 407)
+_SPARE_FILES = 96
+
+
+def retry_delay(attempt: int) -> float:
+    return min(2.0**attempt, 60)
+
+
+class PoliteWeb:
+    """For one task, which owns whole registered domains. Create it inside the event loop."""
+
+    def __init__(self, task: FetchTask, hold: Hold) -> None:
+        settings, hostdb = task.settings, task.hostdb
+        self.cookies = CookieJars(task.cookies)
+        self.requests = self.answers = 0
+        self._settings = settings
+        self._hold = hold
+        self._command_began = task.command_began
+        self._hostdb = hostdb
+        # If the last fetch was killed, any host may have just been asked.
+        self._quiet_since = time.time() if task.was_cut_short else 0
+        self._rows: dict[str, dict[str, Any]] = {}
+        self._hosts: dict[str, Host] = {}
+        self._domains: dict[str, asyncio.Semaphore] = {}
+        self._owned: set[str] = set()
+        self._unsaved: list[tuple[object, ...]] = []
+        self._journal = Journal(hostdb.store, HOST_JOURNALS)
+        in_flight, idle = _connection_limits(settings.fetch.connections)
+        self._connections = asyncio.Semaphore(in_flight)
+        in_scope = sites_in_scope(hostdb)
+        if task.errand and task.errand.typed_site:
+            in_scope = in_scope | {task.errand.typed_site: "seed"}
+
+        def may_be_private(host: str) -> bool:
+            return settings.fetch.allow_private or in_scope.get(site_of(host)) == "seed"
+
+        self.client = Client(settings, hostdb.store, SCRATCH, may_be_private, idle, self.cookies)
+
+    def adopt(self, sites: list[str]) -> None:
+        """Take charge of these hosts' domains, and read their rows in one pass."""
+        self._owned.update(domain_of(site) for site in sites)
+        self._rows.update({site: {"host": site} for site in sites})
+        self._rows.update({row["host"]: row for row in read_hosts(self._hostdb, sites)})
+
+    def host(self, name: str) -> Host:
+        site = site_of(name)
+        if site not in self._hosts:
+            row = self._rows.pop(site, None) or next(read_hosts(self._hostdb, [site]), None)
+            fetch = self._settings.fetch
+            domain = self._domains.setdefault(domain_of(name), asyncio.Semaphore(fetch.per_domain))
+            host = Host(row or {"host": site}, fetch, (domain, self._connections))
+            host.next_request = max(host.next_request, self._quiet_since + host.delay)
+            self._hosts[site] = host
+        return self._hosts[site]
+
+    async def request(
+        self, url: str, host: Host, limit: int, headers: dict[str, str] | None = None
+    ) -> Reply:
+        await host.enter()
+        try:
+            self._hold.require()
+            reply = await self.client.get(url, limit, headers)
+            self._hold.require()  # a process that was frozen must not blame the host for it
+        finally:
+            host.leave()
+        if reply.was_stale:
+            return await self.request(url, host, limit, headers)
+        self.requests += reply.failure != "private_address"
+        self.answers += reply.status is not None and reply.failure not in PROXY_FAILURES
+        return reply
+
+    def obey_pause(self, host: Host, reply: Reply, verdict: Verdict, default: float) -> None:
+        if verdict.pauses_host:
+            asked = retry_after(reply)
+            host.pause(default if asked is None else asked, verdict.reason or "")
+            self.remember(host, at_once=True)
+
+    async def robots(self, url: str, host: Host) -> Robots:
+        """The rules for a URL's origin, or `DeferredError` while they cannot be had."""
+        origin = origin_of(url)
+        if not self._is_fresh(host.robots.get(origin)):
+            async with host.robots_locks.setdefault(origin, asyncio.Lock()):
+                if origin in host.robots_failures:
+                    raise DeferredError(*host.robots_failures[origin])
+                if not self._is_fresh(host.robots.get(origin)):
+                    await self._refresh_robots(origin, host)
+        return self._parsed(host.robots[origin])
+
+    def release(self, domain: str, sites: list[str]) -> None:
+        """A domain's lists are done. Only its delays stay, should a robots.txt move there."""
+        self._domains.pop(domain, None)
+        for site in sites:
+            if host := self._hosts.get(site):
+                _postpone_if_robots_unavailable(host)
+                self.remember(host)
+                host.robots, host.is_released = {}, True
+
+    def remember(self, host: Host, *, at_once: bool = False) -> None:
+        # Hosts of other tasks' domains are only ever asked for a robots.txt that moved there.
+        if domain_of(host.site) in self._owned and not host.is_released:
+            self._unsaved.append(host.next_row())
+        if at_once:
+            self.save()
+
+    def save(self) -> None:
+        if self._unsaved:
+            self._journal.append(schemas.to_table(self._unsaved, schemas.HOSTDB))
+            self._unsaved = []
+
+    async def close(self) -> None:
+        try:
+            self._hold.require()
+            for host in self._hosts.values():
+                self.remember(host)
+            self.save()
+            self._journal.close()
+            self._journal.wait()
+        finally:
+            await self.client.close()
+
+    def _is_fresh(self, copy: RobotsCopy | None) -> bool:
+        """A refusal lasts for one command only: the next may have a login, or another proxy."""
+        if copy is None or (
+            copy.http_status in _REFUSALS and copy.fetched_at < self._command_began
+        ):
+            return False
+        return time.time() - copy.fetched_at < _ROBOTS_LIFETIME
+
+    def _parsed(self, copy: RobotsCopy) -> Robots:
+        if copy.parsed is None:
+            copy.parsed = parse_robots(copy.body, self._settings.agent.name)
+        return copy.parsed
+
+    async def _refresh_robots(self, origin: str, host: Host) -> None:
+        try:
+            host.robots[origin] = await self._download_robots(origin, host)
+        except DeferredError as error:
+            host.robots_failures[origin] = (error.reason, error.retry_at)
+            raise
+        host.robots = {known: copy for known, copy in host.robots.items() if self._is_fresh(copy)}
+        host.set_crawl_delay(max(self._parsed(copy).crawl_delay for copy in host.robots.values()))
+        self.remember(host, at_once=bool(host.crawl_delay))
+
+    async def _download_robots(self, origin: str, owner: Host) -> RobotsCopy:
+        url, attempt, hops = f"{origin}/robots.txt", 1, 0
+        while True:
+            host = self.host(host_of(url))
+            reply = await self.request(url, host, MAX_ROBOTS_BYTES)
+            verdict = judge(reply, url)
+            status = reply.status or 0
+            if reply.failure or status == 429 or status >= 500:
+                self.obey_pause(host, reply, verdict, retry_delay(attempt))
+                is_hopeless = not verdict.worth_retrying or reply.failure == "timeout"
+                if is_hopeless or attempt >= self._settings.fetch.attempts or host.closed_because:
+                    retry_at = owner.backoff_end() if verdict.blames_host or hops else None
+                    raise DeferredError(reply.failure or "robots_unavailable", retry_at)
+                if not verdict.pauses_host:
+                    await asyncio.sleep(retry_delay(attempt))
+                attempt += 1
+            elif status >= 300 and hops < MAX_REDIRECTS and (moved := _location(verdict, url)):
+                url, hops = moved, hops + 1
+            else:  # half of a cut line could allow too much
+                body = reply.body.rpartition(b"\n")[0] if reply.truncated else reply.body
+                return RobotsCopy(time.time(), status, body)
+
+
+def _postpone_if_robots_unavailable(host: Host) -> None:
+    """One dead port or scheme defers only its own URLs, or it would starve the rest."""
+    blamed = [reason for reason, retry_at in host.robots_failures.values() if retry_at]
+    has_working_origin = any(origin not in host.robots_failures for origin in host.robots)
+    if blamed and not (has_working_origin or host.closed_because):
+        host.postpone(blamed[0])
+
+
+def _location(verdict: Verdict, url: str) -> str | None:
+    try:
+        return request_form(verdict.location, url) if verdict.location else None
+    except RejectedUrlError:
+        return None
+
+
+def _connection_limits(wanted: int) -> tuple[int, int]:
+    """Connections in use and idle ones, within the process's limit on open files."""
+    if sys.platform == "win32":
+        return wanted, wanted
+    import resource
+
+    soft, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    room = max(soft - _SPARE_FILES, 8) if soft > 0 else 4 * wanted
+    # A socket closes a moment after its request ends, when the next one may have opened.
+    in_flight = min(wanted, room * 2 // 5)
+    return in_flight, min(room - 2 * in_flight, 2 * wanted)

@@ -1,0 +1,212 @@
+"""Running tasks on a Dask cluster: the driver's runner, and what a worker does with a task.
+
+So a task never holds up the worker's heartbeat, each of its threads gets a core of its own, and the
+children end with it.
+"""
+
+import pickle
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+from distributed import get_worker, secede
+
+from nutchpy.config.settings import Settings
+from nutchpy.errors import NutchpyError, WorkerDiedError
+from nutchpy.progress import NoProgress, Progress, Step
+from nutchpy.runtime.payload import UnfitWorkerError, pack
+from nutchpy.runtime.processes import Child
+from nutchpy.runtime.runner import Runner, T, Task
+from nutchpy.storage.store import Store, unique_name
+from nutchpy.version import VERSION
+
+_PROBES = "crawldb/probes"
+_PROBE_DAYS = 30
+_CONNECT_SECONDS = 10
+_WAIT_FOR_WORKERS = 120
+
+
+class ClusterRunner(Runner):
+    """It connects when it is first needed."""
+
+    is_cluster = True
+
+    def __init__(self, store: Store, settings: Settings, progress: Progress) -> None:
+        super().__init__(progress)
+        self._store, self._address = store, settings.run.scheduler
+        self._topic = f"nutchpy-{unique_name()}"
+        probe = f"{_PROBES}/{int(time.time())}-{unique_name()}"
+        self._parcel = pack(store.root, probe, settings)
+        self._threads: dict[str, int] = {}
+        self._counted_at = 0.0
+
+    @property
+    def workers(self) -> int:
+        """Waits for one if there is none."""
+        deadline = time.monotonic() + _WAIT_FOR_WORKERS
+        if time.monotonic() > self._counted_at + 0.5 and not self._count_threads():
+            self.progress.note(f"The scheduler at {self._address} has no workers. Waiting for one.")
+            while not self._count_threads():
+                if time.monotonic() > deadline:
+                    raise NutchpyError(f"no worker came. Start one: dask worker {self._address}")
+                time.sleep(0.25)
+        return sum(self._threads.values())
+
+    def twin(self) -> Callable[[], Runner]:
+        return partial(ClusterRunner, self._store, self._parcel.settings, NoProgress())
+
+    def close(self) -> None:
+        if "_client" in vars(self):
+            with suppress(OSError, NutchpyError):
+                self._client.close(timeout=1)
+            with suppress(OSError, NutchpyError):
+                self._store.remove(self._parcel.probe)
+
+    @cached_property
+    def _client(self) -> Any:
+        from distributed import Client
+
+        try:
+            client = Client(self._address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise NutchpyError(
+                f"cannot reach the scheduler at {self._address} ({error}). Check run.scheduler, "
+                "and that `dask scheduler` is running."
+            ) from None
+        client.subscribe_topic(self._topic, lambda event: self.progress.advance(Step(*event[1])))
+        for name in self._store.names(_PROBES):  # left by drivers that were killed
+            if name < str(int(time.time()) - _PROBE_DAYS * 86_400):
+                self._store.remove(f"{_PROBES}/{name}")
+        self._store.touch(self._parcel.probe)
+        return client
+
+    def _count_threads(self) -> int:
+        client = self._client
+        try:
+            if client.status != "running":
+                raise OSError
+            self._threads, self._counted_at = client.nthreads(), time.monotonic()
+        except (OSError, CancelledError):
+            raise self._lost() from None
+        return sum(self._threads.values())
+
+    def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]:
+        parcel = pickle.dumps(replace(self._parcel, task=pickle.dumps(task)))
+        name = getattr(getattr(task, "function", None), "__name__", type(task).__name__)
+        arguments = (
+            parcel,
+            self._topic if is_reported else None,
+            bool(getattr(task, "leads", None)),
+        )
+        if self._client.status != "running":
+            raise self._lost()
+        future: Future[Any] = self._client.get_executor(pure=False).submit(
+            _entry(), VERSION, *arguments, key=f"nutchpy-{name.strip('_')}-{unique_name()}"
+        )
+        return future
+
+    def _result(self, future: Future[Any]) -> Any:
+        from distributed import KilledWorker
+
+        try:
+            succeeded, value = future.result()
+        except KilledWorker:
+            raise WorkerDiedError(
+                "several workers died on the same task; they may be short of memory. Saved work "
+                "is kept: run the command again."
+            ) from None
+        except (CancelledError, OSError):
+            raise self._lost() from None
+        if succeeded is None:
+            raise UnfitWorkerError(f"the worker {value}, and this is {VERSION}. Install the same.")
+        if not succeeded:
+            raise pickle.loads(value)
+        return pickle.loads(value)
+
+    def _ask_to_stop(self) -> None:
+        """Cancelling their futures has done that."""
+
+    def _lost(self) -> NutchpyError:
+        return NutchpyError(
+            f"the scheduler at {self._address} is gone. Saved work is kept: start it and its "
+            "workers, then run the command again."
+        )
+
+
+def _entry() -> Callable[..., Any]:
+    """A local function travels by value, so it runs where nutchpy is another version or missing."""
+
+    def enter(version: str, *arguments: Any) -> Any:
+        from distributed import get_worker
+
+        try:
+            from nutchpy.version import VERSION as installed
+        except ImportError:
+            return None, f"{get_worker().address} has no nutchpy"
+        if installed != version:
+            return None, f"{get_worker().address} has nutchpy {installed}"
+
+        return run_parcel(*arguments)
+
+    return enter
+
+
+_idle: queue.LifoQueue[tuple[str, Child]] = queue.LifoQueue()  # with the code that each has loaded
+
+
+def run_parcel(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, bytes]:
+    """Whether it succeeded, and its result or error, which Dask need not understand or log."""
+    worker = get_worker()
+    key = worker.get_current_task()
+    if leads:
+        secede()
+    steps: queue.SimpleQueue[Step] = queue.SimpleQueue()
+    ended = threading.Event()
+    parcel = pickle.loads(pickled)
+    child = _take_child(parcel.code_key)
+    was_stopped = False
+
+    def report() -> None:
+        taken = [steps.get() for _ in range(steps.qsize())]
+        if topic and any(step.done for step in taken):
+            worker.log_event(topic, [sum(s.done for s in taken), sum(s.errors for s in taken)])
+
+    def watch() -> None:
+        nonlocal was_stopped
+        while not ended.wait(0.25):
+            report()
+            task = worker.state.tasks.get(key)
+            if not was_stopped and (task is None or task.state == "cancelled"):
+                was_stopped = True  # its driver was interrupted, or is gone
+                child.kill() if leads else child.ask_to_stop()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    outcome: tuple[bool, Any]
+    try:
+        outcome = (True, child.call(parcel, steps.put))
+    except UnfitWorkerError as error:
+        outcome = (False, UnfitWorkerError(f"the worker {worker.address} {error}"))
+    except Exception as error:
+        outcome = (False, error)
+    ended.set()
+    watcher.join()
+    report()
+    child.close() if was_stopped or not outcome[0] else _idle.put((parcel.code_key, child))
+    if was_stopped and not outcome[0]:  # in case the scheduler has wanted it again since
+        outcome = (False, WorkerDiedError("a task was cancelled. Run the command again."))
+    return outcome[0], pickle.dumps(outcome[1])
+
+
+def _take_child(code_key: str) -> Child:
+    with suppress(queue.Empty):
+        while (idle := _idle.get_nowait())[0] != code_key:
+            idle[1].close()
+        return idle[1]
+    return Child()

@@ -1,0 +1,1 @@
+"""The embedded search index, and queries against it."""

@@ -1,1 +1,0 @@
-"""Reading sitemaps and feeds."""

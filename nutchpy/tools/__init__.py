@@ -1,0 +1,1 @@
+"""The commands that read, explain, edit and tidy a crawl."""

@@ -1,0 +1,196 @@
+"""why: the whole story of one address, from what is stored. It sends no request."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from nutchpy.clock import as_datetime, micros
+from nutchpy.db.crawldb import schedule
+from nutchpy.db.crawldb.status import WHY_NOT_EXPORTED
+from nutchpy.db.hostdb import load_scope
+from nutchpy.db.linkdb import FOLLOWED_TAGS
+from nutchpy.fetching.robots import robots_verdict
+from nutchpy.reasons import meaning
+from nutchpy.reports import Attempt, Link, WhyReport
+from nutchpy.seeds.lines import normalised_address, without_login
+from nutchpy.storage.parquet import rows_where
+from nutchpy.storage.tables import CRAWLDB, FORGOTTEN, HOSTDB, LINKDB
+from nutchpy.storage.versions import Snapshot
+from nutchpy.urls.hosts import host_of, site_of
+from nutchpy.urls.normalize import RejectedUrlError
+from nutchpy.urls.scope import Rules
+
+_SHOWN_INLINKS = 50
+_LONGEST_CHAIN = 50
+_ATTEMPT = ("status", "http_status", "reason", "attempts")
+
+Row = dict[str, Any]
+
+
+def why(snapshot: Snapshot, given: str) -> WhyReport:
+    try:
+        url = normalised_address(snapshot.settings, given)
+    except RejectedUrlError as error:
+        verdict = f"Never crawled: {meaning(error.reason)}."
+        return WhyReport(url=without_login(given), verdict=verdict, reason=error.reason)
+    crawldb = snapshot.table(CRAWLDB)
+    if not (row := crawldb.row(url)) and given != url and (row := crawldb.row(given)):
+        url = given  # stored under other rules than today's
+    scope, host = load_scope(snapshot.table(HOSTDB), snapshot.settings), host_of(url)
+    is_seed = bool(row and row["depth"] == 0)
+    refusal = scope.reject_seed(url) if is_seed else scope.reject(url, host)
+    count, inlinks = _inlinks(snapshot, url)
+    report = WhyReport(
+        url=url,
+        verdict="",
+        scope=refusal or "in_scope",
+        rule=Rules(snapshot.settings).deciding_rule(url),
+        robots=robots_verdict(snapshot, url),
+        attempts=_attempts(snapshot, url, row),
+        inlink_count=count,
+        inlinks=inlinks,
+    )
+    if snapshot.waiting_for("invertlinks"):
+        report = replace(report, notes=["The newest links are missing until invertlinks has run."])
+    return _of_known(snapshot, report, row) if row else _of_unknown(snapshot, report, refusal)
+
+
+def _of_known(snapshot: Snapshot, report: WhyReport, row: Row) -> WhyReport:
+    with snapshot.sql() as sql:
+        sql.bind("one", next(snapshot.table(CRAWLDB).rows_of(report.url)))
+        is_due = schedule.is_due(snapshot.settings, time.time())
+        ((left_out, due),) = sql.rows(f"SELECT {WHY_NOT_EXPORTED}, {is_due} FROM one")
+    host = snapshot.table(HOSTDB).row(site_of(row["host"])) or {}
+    until, postponed = host.get("postponed_until"), None
+    if until and until > as_datetime(time.time()):
+        postponed = f"until {until:%Y-%m-%d %H:%M:%S} UTC: {meaning(host['postponed_reason'])}"
+    max_hops = snapshot.settings.scope.max_hops
+    is_too_far = max_hops is not None and row["depth"] > max_hops
+    report = replace(
+        report,
+        known=True,
+        status=row["status"],
+        reason=row["reason"] or ("max_hops" if is_too_far else None),
+        depth=row["depth"],
+        chain=_chain(snapshot, row),
+        due=bool(due),
+        next_fetch=row["next_fetch"],
+        postponed=postponed,
+        exported=left_out is None,
+        left_out=left_out,
+    )
+    return replace(report, verdict=_verdict(report, row))
+
+
+def _verdict(report: WhyReport, row: Row) -> str:
+    cause = meaning(report.reason or report.status or "")
+    match report.left_out:
+        case None if report.status == "failed":
+            return f"Exported as it last was. Its last fetch failed: {cause}."
+        case None:
+            return "Fetched and exported."
+        case "unfetched" if report.reason:
+            return f"Not fetched: {cause}."
+        case "unfetched" if report.attempts:
+            return "Tried, and waiting for updatedb."
+        case "unfetched" if report.scope != "in_scope":
+            return f"Queued, but today's settings exclude it: {meaning(report.scope or '')}."
+        case "unfetched" if report.postponed:
+            return f"Queued, but its host is postponed {report.postponed}."
+        case "unfetched":
+            return "Queued, and not fetched yet. Run `nutchpy crawl` to go on."
+        case "redir_temp" | "redir_perm":
+            return f"Not exported: it redirects to {row['redirect_to']}"
+        case "canonical":
+            return f"Not exported: it names {row['copy_of']} as its canonical page."
+        case "duplicate":
+            return f"Not exported: it is a duplicate of {row['duplicate_of']}"
+        case "off_topic":
+            return f"Not exported: it is off the topic (relevance {row['relevance']:.2f})."
+    return f"Not exported: {meaning('noindex') if report.left_out == 'noindex' else cause}."
+
+
+def _of_unknown(snapshot: Snapshot, report: WhyReport, refusal: str | None) -> WhyReport:
+    links = report.inlinks
+    sources = [row for link in links[:5] if (row := snapshot.table(CRAWLDB).row(link.url))]
+    nearest = min(sources, key=lambda row: row["depth"], default=None)
+    followed = [link for link in links if not link.nofollow]
+    max_hops = snapshot.settings.scope.max_hops
+    if not refusal and links and not followed:
+        refusal = "nofollow"
+    elif not refusal and followed and not any(link.tag in FOLLOWED_TAGS for link in followed):
+        refusal = "embedded"
+    elif not refusal and nearest and max_hops is not None and nearest["depth"] >= max_hops:
+        refusal = "max_hops"
+    if refusal:
+        verdict = f"{'Linked to, but not' if links else 'Not'} queued: {meaning(refusal)}."
+    elif trace := snapshot.table(FORGOTTEN).row(report.url):
+        verdict = f"Forgotten at {trace['forgotten_at']:%Y-%m-%d %H:%M:%S} UTC."
+    elif links:
+        verdict = (
+            "Linked to, but not queued: it was forgotten, or the settings were others then. "
+            "Run `nutchpy parse --force`, then `nutchpy updatedb`."
+        )
+    else:
+        verdict = "Not known: no crawled page links to it. Add it with `nutchpy inject`."
+    chain = [*_chain(snapshot, nearest), report.url] if nearest else []
+    return replace(report, verdict=verdict, reason=refusal, chain=chain)
+
+
+def _chain(snapshot: Snapshot, row: Row) -> list[str]:
+    """From a seed or a sitemap. A parent that redirects stands for the page that it led to."""
+    crawldb, chain = snapshot.table(CRAWLDB), [row["url"]]
+    while row["parent"] and row["parent"] not in chain and len(chain) < _LONGEST_CHAIN:
+        steps, parent = [row["parent"]], crawldb.row(row["parent"])
+        step = parent
+        while step and step["redirect_to"] not in (None, *steps, *chain):
+            steps.append(step["redirect_to"])
+            step = crawldb.row(step["redirect_to"])
+        chain[:0] = steps
+        if not parent:
+            return chain
+        row = parent
+    return [row["sitemap"], *chain] if row["sitemap"] and row["depth"] else chain
+
+
+def _inlinks(snapshot: Snapshot, url: str) -> tuple[int, list[Link]]:
+    """One from each source. Those that were followed come first."""
+    linkdb = snapshot.table(LINKDB)
+    # A much-linked page fills whole files, which need not be read to be counted.
+    whole = {linkdb.path(f): f.rows for f in linkdb.files if f.first[:1] == (url,) == f.last[:1]}
+    count, holders = sum(whole.values()), linkdb.paths_holding([url])
+    links: list[Link] = []
+    for path in [path for path in holders if path not in whole] or holders[:1]:
+        for rows in rows_where(snapshot.store, [path], "url", url):
+            count += len(rows) * (path not in whole)
+            best = rows.sort_by("nofollow")[: 40 * _SHOWN_INLINKS].to_pylist()
+            links += [
+                Link(row["source"], row["anchor"], row["nofollow"], row["tag"]) for row in best
+            ]
+    by_source: dict[str, Link] = {}
+    for link in sorted(links, key=lambda link: (link.nofollow, link.tag not in FOLLOWED_TAGS)):
+        by_source.setdefault(link.url, link)
+    return count, list(by_source.values())[:_SHOWN_INLINKS]
+
+
+def _attempts(snapshot: Snapshot, url: str, row: Row | None) -> list[Attempt]:
+    """Only the segments of the time in which it was tried are read, and the unfinished ones."""
+    first, last = (
+        micros(row[name].timestamp()) if row and row[name] else 0
+        for name in ("first_fetched_at", "fetched_at")
+    )
+    attempts = []
+    for segment in snapshot.segments():
+        state = segment.state
+        if not state.updated:
+            paths = segment.written_paths("crawl_fetch")
+        elif state.fetched_from <= max(first, last) + 1 and state.fetched_until >= first - 1:
+            paths = segment.files("crawl_fetch")
+        else:
+            continue
+        attempts += [
+            Attempt(item["fetched_at"], segment.name, *(item[name] for name in _ATTEMPT))
+            for rows in rows_where(snapshot.store, paths, "url", url)
+            for item in rows.to_pylist()
+        ]
+    return sorted(attempts, key=lambda attempt: attempt.at)

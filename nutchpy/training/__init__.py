@@ -1,1 +1,0 @@
-"""Making a focused crawl's topic."""
