@@ -117,7 +117,7 @@ def freegen(fetcher: Fetcher, urls: CheckedSeeds) -> FreegenReport:
     )
 
 
-def settle(fetcher: Fetcher) -> list[str]:
+def end_unfinished(fetcher: Fetcher) -> list[str]:
     """End unfinished segments where they stand, so that an edit misses no URL. Returns notes."""
     writer = fetcher.writer
     names = [segment.name for segment in unfinished_segments(writer)]

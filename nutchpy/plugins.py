@@ -68,7 +68,7 @@ BUILT_IN = {
 }
 
 # The latest errors that plug-ins raised in this process, for a summary to show.
-complaints: deque[str] = deque(maxlen=3)
+warnings: deque[str] = deque(maxlen=3)
 
 
 @cache

@@ -80,7 +80,7 @@ class SteeringMethods(CrawlBase):
             trial = forget(writer, pattern, status, True)  # first, so that a slip changes nothing
             if dry_run:
                 return trial
-            return _settled(writer, runner) + forget(writer, pattern, status, False)
+            return _end_unfinished(writer, runner) + forget(writer, pattern, status, False)
 
     def retry(
         self, pattern: str | None = None, *, status: str | None = None, dry_run: bool = False
@@ -99,13 +99,13 @@ class SteeringMethods(CrawlBase):
         with self._writing(stage="refilter") as (writer, runner):
             if dry_run:
                 return refilter(writer, runner, dry_run)
-            report = _settled(writer, runner) + refilter(writer, runner, dry_run)
+            report = _end_unfinished(writer, runner) + refilter(writer, runner, dry_run)
             catch_up(writer, runner, unfinished_too=True)
             return report
 
 
-def _settled(writer: Writer, runner: Runner) -> reports.EditReport:
-    from nutchpy.cycle import settle
+def _end_unfinished(writer: Writer, runner: Runner) -> reports.EditReport:
+    from nutchpy.cycle import end_unfinished
     from nutchpy.fetching.driver import Fetcher
 
-    return reports.EditReport(notes=settle(Fetcher(writer, runner, {})))
+    return reports.EditReport(notes=end_unfinished(Fetcher(writer, runner, {})))

@@ -11,10 +11,10 @@ import pyarrow as pa
 from nutchpy.config.settings import Settings
 from nutchpy.db.hostdb import HOST_JOURNALS, absorb_host_journals
 from nutchpy.errors import WorkerDiedError
-from nutchpy.fetching.assignments import Shift, close_shifts
+from nutchpy.fetching.assignments import Assignment, close_assignments
 from nutchpy.fetching.fetchlist import finished_rows, tally
 from nutchpy.fetching.results import recover
-from nutchpy.fetching.task import Cookies, Errand, FetchTask, Outcome
+from nutchpy.fetching.task import AuxiliaryFetch, Cookies, FetchTask, Outcome
 from nutchpy.reports import FetchReport
 from nutchpy.runtime.runner import Runner, SpareWork
 from nutchpy.storage.journal import journals_in
@@ -23,10 +23,10 @@ from nutchpy.storage.segment import Segment, SegmentFolder
 from nutchpy.storage.store import unique_name
 from nutchpy.storage.tables import HOSTDB
 from nutchpy.storage.versions import SCRATCH, Writer
-from nutchpy.urls.hosts import bucket_of
+from nutchpy.urls.hosts import partition_of
 
 _FEW_URLS = 500
-_SHORTEST_SHIFT = 3.0  # workers often join one after the other
+_SHORTEST_ASSIGNMENT = 3.0  # workers often join one after the other
 _MAX_STALLS = 5
 _MAX_COOKIE_DOMAINS = 20_000
 PROXY_ADVICE = {
@@ -54,7 +54,7 @@ class Fetcher:
 
     def recover(self, segment: Segment) -> None:
         """Make sure that no earlier task is still at work, and seal what such tasks left."""
-        self._was_cut_short |= close_shifts(self.writer.store)
+        self._was_cut_short |= close_assignments(self.writer.store)
         if journals_in(segment.store, segment.work()):
             self.runner.run([partial(recover, segment.folder)], small=True)
 
@@ -65,7 +65,7 @@ class Fetcher:
         *,
         limit: int | None = None,
         meanwhile: SpareWork | None = None,
-        errand: Errand | None = None,
+        auxiliary: AuxiliaryFetch | None = None,
         settings: Settings | None = None,
     ) -> FetchReport:
         """Request what the segment has not sealed yet. Call `recover` before, `commit` after."""
@@ -84,14 +84,14 @@ class Fetcher:
                 command_began=self._began,
                 was_cut_short=self._was_cut_short,
                 cookies=self._cookies,
-                errand=errand,
+                auxiliary=auxiliary,
                 sealed=segment.written_paths("crawl_fetch"),
             )
-            outcomes = self._run_shift(task, waiting, waiting.total() - may_stay, meanwhile)
+            outcomes = self._run_assignment(task, waiting, waiting.total() - may_stay, meanwhile)
             traffic = sum((outcome.traffic for outcome in outcomes), traffic)
             self._keep_cookies(outcomes)
             if all(outcome.is_finished for outcome in outcomes):
-                close_shifts(writer.store)
+                close_assignments(writer.store)
                 self._was_cut_short = False
                 return traffic
             self.recover(segment)
@@ -102,7 +102,7 @@ class Fetcher:
                     "is kept: look at their logs, or raise run.lease, and run the command again."
                 )
 
-    def _run_shift(
+    def _run_assignment(
         self,
         task: Callable[..., FetchTask],
         waiting: Counter[str],
@@ -115,23 +115,23 @@ class Fetcher:
         workers = 1 if is_small else runner.workers
         shares = _divide(waiting, workers, limit)
         is_far = runner.is_cluster or store.is_remote
-        shift = Shift.open(store, self.writer.settings.run.lease) if is_far else None
+        assignment = Assignment.open(store, self.writer.settings.run.lease) if is_far else None
         tasks = [
-            task(hosts=hosts, limit=share, shift=shift, part=part)
+            task(hosts=hosts, limit=share, assignment=assignment, part=part)
             for part, (hosts, share) in enumerate(shares)
         ]
         began, is_open = time.monotonic(), runner.is_cluster
-        can_grow = is_open and len({bucket_of(host) for host in +waiting}) > workers
+        can_grow = is_open and len({partition_of(host) for host in +waiting}) > workers
 
         def divide_again_if_workers_change() -> None:
             nonlocal is_open
-            if shift and is_open:
+            if assignment and is_open:
                 has_grown = can_grow and runner.workers >= 1.25 * workers
                 if runner.workers < len(tasks) or (
-                    has_grown and time.monotonic() > began + _SHORTEST_SHIFT
+                    has_grown and time.monotonic() > began + _SHORTEST_ASSIGNMENT
                 ):
                     is_open = False
-                    shift.recall()
+                    assignment.recall()
 
         return runner.run(
             tasks,
@@ -151,14 +151,17 @@ class Fetcher:
         self.writer.commit()
         self.writer.store.remove(HOST_JOURNALS)
 
-    def run_errand(
-        self, urls: Iterable[pa.RecordBatch], errand: Errand, settings: Settings | None = None
+    def fetch_auxiliary(
+        self,
+        urls: Iterable[pa.RecordBatch],
+        auxiliary: AuxiliaryFetch,
+        settings: Settings | None = None,
     ) -> tuple[SegmentFolder, FetchReport]:
         """Fetch a list, sorted by host, into a segment that lasts only as long as the writer."""
         folder = SegmentFolder(self.writer.store, unique_name(), parent=SCRATCH)
         segment = Segment(folder.store, folder.name, folder.write_fetch_list(urls), parent=SCRATCH)
         self.recover(segment)
-        traffic = self.download(segment, self.deadline(), errand=errand, settings=settings)
+        traffic = self.download(segment, self.deadline(), auxiliary=auxiliary, settings=settings)
         self.commit()
         return folder, traffic
 
@@ -173,11 +176,11 @@ def _waiting_by_host(segment: Segment) -> Counter[str]:
 
 
 def _divide(waiting: Counter[str], parts: int, limit: int) -> list[tuple[list[str], int | None]]:
-    """Whole buckets of domains for each task, evenly by URLs, and its share of the limit."""
-    buckets: dict[int, list[str]] = {}
+    """Whole partitions of domains for each task, evenly by URLs, and its share of the limit."""
+    partitions: dict[int, list[str]] = {}
     for host in waiting:
-        buckets.setdefault(bucket_of(host) if parts > 1 else 0, []).append(host)
-    sized = [(sum(waiting[host] for host in hosts), hosts) for hosts in buckets.values()]
+        partitions.setdefault(partition_of(host) if parts > 1 else 0, []).append(host)
+    sized = [(sum(waiting[host] for host in hosts), hosts) for hosts in partitions.values()]
     loads, groups = [0] * parts, [list[str]() for _ in range(parts)]
     for size, hosts in sorted(sized, reverse=True):
         lightest = loads.index(min(loads))

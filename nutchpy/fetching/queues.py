@@ -9,10 +9,10 @@ from itertools import count, islice
 from typing import Any, TypeVar
 
 from nutchpy.config.settings import Settings
-from nutchpy.fetching.assignments import Hold
+from nutchpy.fetching.assignments import Lease
 from nutchpy.fetching.fetchlist import Entry, FetchList
 from nutchpy.fetching.results import ResultLog
-from nutchpy.fetching.scheduler import PoliteWeb
+from nutchpy.fetching.scheduler import HostScheduler
 from nutchpy.fetching.task import FetchTask, Outcome
 from nutchpy.fetching.visit import Visit, Visitor
 from nutchpy.progress import Step
@@ -26,45 +26,52 @@ _ACTIVE_DOMAINS = 10_000
 _ADOPT_AT_ONCE = 1000
 
 
-async def fetch_hosts(task: FetchTask, link: TaskLink, hold: Hold) -> Outcome:
+async def fetch_hosts(task: FetchTask, link: TaskLink, lease: Lease) -> Outcome:
     urls = FetchList(task.segment, task.hosts, task.limit, task.sealed)
-    web = PoliteWeb(task, hold)
-    log = ResultLog(task.segment.folder, hold)
-    queues = _Queues(task.settings, web, Visitor(task, web, urls), urls, log)
+    scheduler = HostScheduler(task, lease)
+    log = ResultLog(task.segment.folder, lease)
+    queues = _Queues(task.settings, scheduler, Visitor(task, scheduler, urls), urls, log)
     work = asyncio.create_task(queues.run())
     try:
         try:
-            while not (work.done() or link.stop.is_set() or hold.is_recalled):
+            while not (work.done() or link.stop.is_set() or lease.is_recalled):
                 if time.time() >= task.deadline:
                     break
                 await asyncio.wait([work], timeout=_SAVE_EVERY)
-                hold.require()
-                web.save()  # first: a saved redirect may count on a host having joined
+                lease.require()
+                scheduler.save()  # first: a saved redirect may count on a host having joined
                 log.save()
                 link.advance(queues.take_step())
         finally:
             work.cancel()
             await asyncio.wait([work])
-            await web.close()
+            await scheduler.close()
         if not work.cancelled() and (error := work.exception()):
             raise _first_cause(error)
-        hold.require()
+        lease.require()
         log.save()
         if link.stop.is_set():
             raise TaskStoppedError
         log.finish()
-        traffic = FetchReport(requests=web.requests, answers=web.answers)
-        return Outcome(traffic, web.cookies.changed(), not (hold.is_recalled and work.cancelled()))
+        traffic = FetchReport(requests=scheduler.requests, answers=scheduler.answers)
+        return Outcome(
+            traffic, scheduler.cookies.changed(), not (lease.is_recalled and work.cancelled())
+        )
     finally:
         log.close()
 
 
 class _Queues:
     def __init__(
-        self, settings: Settings, web: PoliteWeb, visitor: Visitor, urls: FetchList, log: ResultLog
+        self,
+        settings: Settings,
+        scheduler: HostScheduler,
+        visitor: Visitor,
+        urls: FetchList,
+        log: ResultLog,
     ) -> None:
         self._lanes = min(settings.fetch.per_host, settings.fetch.per_domain)
-        self._web = web
+        self._scheduler = scheduler
         self._visitor = visitor
         self._urls = urls
         self._log = log
@@ -82,7 +89,7 @@ class _Queues:
         domains = iter(sorted(self._urls.by_domain().items(), key=lambda item: -_longest(item[1])))
         async with asyncio.TaskGroup() as group:
             while batch := list(islice(domains, _ADOPT_AT_ONCE)):
-                self._web.adopt([site for _, sites in batch for site in sites])
+                self._scheduler.adopt([site for _, sites in batch for site in sites])
                 for domain, sites in batch:
                     await room.acquire()
                     task = group.create_task(self._run_domain(domain, sites))
@@ -95,7 +102,7 @@ class _Queues:
                 retries: list[tuple[float, int, Visit]] = []
                 for _ in range(min(self._lanes, sum(map(len, runs)))):
                     group.create_task(self._run_lane(entries, retries))
-        self._web.release(domain, list(sites))
+        self._scheduler.release(domain, list(sites))
 
     async def _run_lane(
         self, entries: Iterator[Entry], retries: list[tuple[float, int, Visit]]
@@ -108,7 +115,7 @@ class _Queues:
                 visit = Visit.of(entry)
             elif retries:
                 due, _, visit = heapq.heappop(retries)
-                if not self._web.host(visit.host).closed_because:
+                if not self._scheduler.host(visit.host).closed_because:
                     await asyncio.sleep(due - time.time() + 0.002)
             else:
                 return

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from nutchpy import schemas
 from nutchpy.config.settings import MB
-from nutchpy.fetching.assignments import Hold
+from nutchpy.fetching.assignments import Lease
 from nutchpy.fetching.fetchlist import finished_rows
 from nutchpy.runtime.processes import TaskLink
 from nutchpy.storage.journal import Journal, journals_in, read_journal, remove_journal
@@ -56,9 +56,9 @@ RESULTS = pa.schema([_FIELDS.field(name) for name in Result._fields])
 
 
 class ResultLog:
-    def __init__(self, segment: SegmentFolder, hold: Hold) -> None:
+    def __init__(self, segment: SegmentFolder, lease: Lease) -> None:
         self._segment = segment
-        self._hold = hold
+        self._lease = lease
         self._journal = self._new_journal()
         self._buffer: list[Result] = []
         self._buffered_bytes = 0
@@ -99,7 +99,7 @@ class ResultLog:
 
     def _seal(self, journal: Journal) -> None:
         journal.wait()
-        self._hold.require()  # so whoever else may seal it has seen the same rows
+        self._lease.require()  # so whoever else may seal it has seen the same rows
         seal(self._segment, journal.path)
 
     def _seal_in_background(self) -> None:

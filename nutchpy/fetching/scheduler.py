@@ -12,7 +12,7 @@ from nutchpy.clock import DAY, micros
 from nutchpy.config.settings import FetchSettings
 from nutchpy.db.hostdb import HOST_JOURNALS, read_hosts, sites_in_scope
 from nutchpy.fetching.answers import PROXY_FAILURES, Verdict, judge, retry_after
-from nutchpy.fetching.assignments import Hold
+from nutchpy.fetching.assignments import Lease
 from nutchpy.fetching.client import Client, Reply
 from nutchpy.fetching.cookies import CookieJars
 from nutchpy.fetching.robots import MAX_ROBOTS_BYTES, Robots, parse_robots
@@ -207,15 +207,15 @@ def retry_delay(attempt: int) -> float:
     return min(2.0**attempt, 60)
 
 
-class PoliteWeb:
+class HostScheduler:
     """For one task, which owns whole registered domains. Create it inside the event loop."""
 
-    def __init__(self, task: FetchTask, hold: Hold) -> None:
+    def __init__(self, task: FetchTask, lease: Lease) -> None:
         settings, hostdb = task.settings, task.hostdb
         self.cookies = CookieJars(task.cookies)
         self.requests = self.answers = 0
         self._settings = settings
-        self._hold = hold
+        self._lease = lease
         self._command_began = task.command_began
         self._hostdb = hostdb
         # If the last fetch was killed, any host may have just been asked.
@@ -229,8 +229,8 @@ class PoliteWeb:
         in_flight, idle = _connection_limits(settings.fetch.connections)
         self._connections = asyncio.Semaphore(in_flight)
         in_scope = sites_in_scope(hostdb)
-        if task.errand and task.errand.typed_site:
-            in_scope = in_scope | {task.errand.typed_site: "seed"}
+        if task.auxiliary and task.auxiliary.typed_site:
+            in_scope = in_scope | {task.auxiliary.typed_site: "seed"}
 
         def may_be_private(host: str) -> bool:
             return settings.fetch.allow_private or in_scope.get(site_of(host)) == "seed"
@@ -259,9 +259,9 @@ class PoliteWeb:
     ) -> Reply:
         await host.enter()
         try:
-            self._hold.require()
+            self._lease.require()
             reply = await self.client.get(url, limit, headers)
-            self._hold.require()  # a process that was frozen must not blame the host for it
+            self._lease.require()  # a process that was frozen must not blame the host for it
         finally:
             host.leave()
         if reply.was_stale:
@@ -310,7 +310,7 @@ class PoliteWeb:
 
     async def close(self) -> None:
         try:
-            self._hold.require()
+            self._lease.require()
             for host in self._hosts.values():
                 self.remember(host)
             self.save()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from nutchpy.config.settings import Settings
-from nutchpy.fetching.assignments import Hold, HoldLostError, Shift
+from nutchpy.fetching.assignments import Assignment, Lease, LeaseLostError
 from nutchpy.reports import FetchReport
 from nutchpy.runtime.processes import TaskLink
 from nutchpy.storage.segment import Segment
@@ -18,7 +18,7 @@ Cookies = dict[str, list["Cookie"]]  # by registered domain; only ever in memory
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
+class AuxiliaryFetch:
     """A fetch for nutchpy's own needs, whose listed URLs have passed the scope already."""
 
     only_robots: bool = False  # store each URL's robots.txt in its place
@@ -42,18 +42,22 @@ class FetchTask:
     command_began: float
     was_cut_short: bool
     cookies: Cookies
-    errand: Errand | None
+    auxiliary: AuxiliaryFetch | None
     sealed: list[str]  # the segment's files of crawl_fetch so far
-    shift: Shift | None
+    assignment: Assignment | None
     part: int
 
     def __call__(self, link: TaskLink) -> Outcome:
         from nutchpy.fetching.queues import fetch_hosts, run_loop  # a driver needs no HTTP client
 
         try:
-            with self.shift.holding(self.part) if self.shift else nullcontext(Hold()) as hold:
-                return run_loop(fetch_hosts(self, link, hold))
-        except HoldLostError:
-            assert self.shift
-            self.shift.recall()  # or its hosts would wait until all the others are done
+            with (
+                self.assignment.holding(self.part)
+                if self.assignment
+                else nullcontext(Lease()) as lease
+            ):
+                return run_loop(fetch_hosts(self, link, lease))
+        except LeaseLostError:
+            assert self.assignment
+            self.assignment.recall()  # or its hosts would wait until all the others are done
             return Outcome(FetchReport(), {}, is_finished=False)

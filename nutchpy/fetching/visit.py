@@ -10,7 +10,13 @@ from nutchpy.fetching.answers import Verdict, judge
 from nutchpy.fetching.client import Reply
 from nutchpy.fetching.fetchlist import Entry, FetchList
 from nutchpy.fetching.results import Result
-from nutchpy.fetching.scheduler import MAX_REDIRECTS, DeferredError, Host, PoliteWeb, retry_delay
+from nutchpy.fetching.scheduler import (
+    MAX_REDIRECTS,
+    DeferredError,
+    Host,
+    HostScheduler,
+    retry_delay,
+)
 from nutchpy.fetching.task import FetchTask
 from nutchpy.urls.hosts import domain_of, host_of, origin_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError, request_form
@@ -44,13 +50,13 @@ class Visit:
 
 
 class Visitor:
-    def __init__(self, task: FetchTask, web: PoliteWeb, urls: FetchList) -> None:
+    def __init__(self, task: FetchTask, scheduler: HostScheduler, urls: FetchList) -> None:
         self._settings = settings = task.settings
-        self._errand = task.errand
-        self._web = web
+        self._auxiliary = task.auxiliary
+        self._scheduler = scheduler
         self._scope = load_scope(task.hostdb, settings)
-        if task.errand and task.errand.typed_site:
-            self._scope.add(task.errand.typed_site)
+        if task.auxiliary and task.auxiliary.typed_site:
+            self._scope.add(task.auxiliary.typed_site)
         self._urls = urls
         self._normalize = Normalizer(settings)
 
@@ -61,9 +67,9 @@ class Visitor:
             return None
         try:
             while True:
-                host = self._web.host(visit.host)
-                robots = await self._web.robots(visit.url, host)
-                if self._errand and self._errand.only_robots:
+                host = self._scheduler.host(visit.host)
+                robots = await self._scheduler.robots(visit.url, host)
+                if self._auxiliary and self._auxiliary.only_robots:
                     visit.record("fetched", None, body=host.robots[origin_of(visit.url)].body)
                     return None
                 if robots.forbidding_rule(visit.url) or (
@@ -88,7 +94,7 @@ class Visitor:
 
     def _exclusion(self, entry: Entry) -> str | None:
         """The settings may have changed since the URL was queued."""
-        if self._errand:
+        if self._auxiliary:
             return None
         if entry.depth == 0:
             return self._scope.reject_seed(entry.url)
@@ -97,11 +103,13 @@ class Visitor:
     async def _request(self, visit: Visit, host: Host) -> tuple[Reply, Verdict]:
         validators = None if visit.hops else _validators(visit.entry)
         limit = self._settings.fetch.max_bytes
-        reply = await self._web.request(visit.request_url, host, limit, validators)
+        reply = await self._scheduler.request(visit.request_url, host, limit, validators)
         visit.attempts += 1
         verdict = judge(reply, visit.request_url, was_conditional=bool(validators))
         is_last = visit.attempts >= self._settings.fetch.attempts
-        self._web.obey_pause(host, reply, verdict, retry_delay(1 if is_last else visit.attempts))
+        self._scheduler.obey_pause(
+            host, reply, verdict, retry_delay(1 if is_last else visit.attempts)
+        )
         if verdict.blames_host:
             is_retry = visit.attempts > 1 or visit.entry.url in self._urls.begun
             host.note_failure(visit.url, verdict.reason or "", is_retry=is_retry)
@@ -149,9 +157,9 @@ class Visitor:
     def _refusal(self, target: str, host: str, is_near: bool, entry: Entry) -> str | None:
         refusal = self._scope.reject(target, host)
         if refusal == "out_of_scope" and is_near and entry.depth == 0:
-            joined = self._web.host(host)
+            joined = self._scheduler.host(host)
             joined.scope = "redirect"
-            self._web.remember(joined, at_once=True)
+            self._scheduler.remember(joined, at_once=True)
             self._scope.add(host)
             return self._scope.reject(target, host)
         return refusal

@@ -19,7 +19,7 @@ class _Wording(NamedTuple):
     clues: list[int]
 
 
-class Judge:
+class Classifier:
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
         self._anchor = lru_cache(maxsize=50_000)(self._read_anchor)

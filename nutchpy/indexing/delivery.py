@@ -41,7 +41,7 @@ _OVERHEAD = 700  # what a protocol adds to a document, its id included
 _EXPENDABLE = ("json_ld", "headings", "anchors", "fields", "description", "title")
 
 
-class Patience:
+class Backoff:
     """Ever longer pauses, until `index.max_wait` has passed with no progress."""
 
     def __init__(self, settings: IndexSettings, stop: threading.Event) -> None:
@@ -63,8 +63,8 @@ class Patience:
                 self.wait(error)
 
 
-def patiently(settings: IndexSettings, function: Callable[[], T]) -> T:
-    return Patience(settings, threading.Event()).call(function)
+def with_backoff(settings: IndexSettings, function: Callable[[], T]) -> T:
+    return Backoff(settings, threading.Event()).call(function)
 
 
 class Delivery:
@@ -74,7 +74,7 @@ class Delivery:
         self.cut: set[str] = set()
         self._destination = destination
         self._limit = settings.batch_bytes
-        self._patience = partial(Patience, settings, stop)
+        self._backoff = partial(Backoff, settings, stop)
 
     def batches(self, documents: Iterable[Document]) -> Iterator[list[Document]]:
         batch: list[Document] = []
@@ -92,7 +92,7 @@ class Delivery:
     def send(self, batch: list[Document]) -> Refusals:
         """Pages or deletions. Returns the refusals that last."""
         try:
-            return self._send_until_settled(batch)
+            return self._send_with_retries(batch)
         except BatchRefusedError as error:
             size = sum(map(_size, batch))
             if error.refusal.reason == "too_large" and size > _SMALLEST_LIMIT:
@@ -104,19 +104,19 @@ class Delivery:
         middle = len(batch) // 2
         return self.send(batch[:middle]) | self.send(batch[middle:])
 
-    def _send_until_settled(self, batch: list[Document]) -> Refusals:
+    def _send_with_retries(self, batch: list[Document]) -> Refusals:
         lasting: Refusals = {}
-        patience = self._patience()
+        backoff = self._backoff()
         while True:
-            refusals = patience.call(partial(self._send_once, batch))
+            refusals = backoff.call(partial(self._send_once, batch))
             lasting |= {url: item for url, item in refusals.items() if not item.is_passing}
             passing = refusals.keys() - lasting.keys()
             again = [page for page in batch if page["url"] in passing]
             if not again:
                 return lasting
             if len(again) < len(batch):
-                patience = self._patience()
-            patience.wait(UnavailableError(refusals[again[0]["url"]].message))
+                backoff = self._backoff()
+            backoff.wait(UnavailableError(refusals[again[0]["url"]].message))
             batch = again
 
     def _send_once(self, batch: list[Document]) -> Refusals:

@@ -15,9 +15,9 @@ import msgspec
 
 from nutchpy.clock import as_datetime
 from nutchpy.indexing.addresses import Address
-from nutchpy.indexing.delivery import patiently
+from nutchpy.indexing.delivery import with_backoff
 from nutchpy.indexing.destination import Destination
-from nutchpy.indexing.ledger import LEDGERS, Ledger, Standing
+from nutchpy.indexing.ledger import LEDGERS, Ledger, SyncState
 from nutchpy.storage.state import State
 from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
@@ -30,7 +30,7 @@ class _Note(msgspec.Struct):
     counts: list[int] | None = None  # None until a run has ended
 
 
-class Census:
+class DriftCheck:
     def __init__(self, snapshot: Snapshot, address: Address, destination: Destination) -> None:
         self._store, self._crawl_id = snapshot.store, snapshot.state.id
         self._destination = destination
@@ -66,62 +66,62 @@ def begin(
     address: Address,
     ledger: Ledger,
     destination: Destination,
-    census: Census,
+    drift: DriftCheck,
     state: State,
     full: bool,
-) -> tuple[Standing, bool, list[str]]:
+) -> tuple[SyncState, bool, list[str]]:
     """Where the destination stands, whether it is empty and so lacks everything, and notes."""
-    standing = ledger.read()
-    if standing and standing.crawl != state.id:
-        standing, full = None, True  # the crawl was replaced, and its ledger was not
-    if not standing or (full and not standing.clears_hosts):
-        standing = _start_over(address, ledger, state, rebuilds=full, clears_hosts=full)
+    sync = ledger.read()
+    if sync and sync.crawl != state.id:
+        sync, full = None, True  # the crawl was replaced, and its ledger was not
+    if not sync or (full and not sync.clears_hosts):
+        sync = _start_over(address, ledger, state, rebuilds=full, clears_hosts=full)
     if not destination.prepare():
-        ledger.write(standing := Standing(address.name, state.id))
-        return standing, True, []
-    if standing.rebuild_began or (standing.synced <= state.version and census.agrees()):
-        return standing, False, []
-    standing = _start_over(address, ledger, state, rebuilds=True)
+        ledger.write(sync := SyncState(address.name, state.id))
+        return sync, True, []
+    if sync.rebuild_began or (sync.synced <= state.version and drift.agrees()):
+        return sync, False, []
+    sync = _start_over(address, ledger, state, rebuilds=True)
     note = (
         f"{address.name} was not as this crawl left it, so it was rebuilt: every page was "
         "sent again, and this crawl's other documents there are deleted."
     )
-    return standing, not destination.prepare(), [note]
+    return sync, not destination.prepare(), [note]
 
 
 def _start_over(
     address: Address, ledger: Ledger, state: State, *, rebuilds: bool, clears_hosts: bool = False
-) -> Standing:
-    standing = Standing(address.name, state.id)
+) -> SyncState:
+    sync = SyncState(address.name, state.id)
     if address.is_embedded:
         from nutchpy.search.index import empty_folder
 
         empty_folder(address.name)
     elif rebuilds:
-        standing.rebuild_began, standing.clears_hosts = round(time.time(), 3), clears_hosts
-    ledger.write(standing)
-    return standing
+        sync.rebuild_began, sync.clears_hosts = round(time.time(), 3), clears_hosts
+    ledger.write(sync)
+    return sync
 
 
 def finish(
-    snapshot: Snapshot, destination: Destination, standing: Standing, owed: list[str]
-) -> tuple[Standing, int]:
+    snapshot: Snapshot, destination: Destination, sync: SyncState, owed: list[str]
+) -> tuple[SyncState, int]:
     """Delete and count what a rebuild did not send. A refused page keeps its older copy."""
-    done = Standing(standing.destination, standing.crawl, snapshot.state.version, owed)
-    if not (rebuilt_at := standing.rebuild_began or standing.strays_before):
+    done = SyncState(sync.destination, sync.crawl, snapshot.state.version, owed)
+    if not (rebuilt_at := sync.rebuild_began or sync.strays_before):
         return done, 0
     began, done.strays_before = as_datetime(rebuilt_at), rebuilt_at if owed else None
 
     def delete(field: str, values: list[str]) -> int:
         snapshot.store.require_lock()
-        deleted = patiently(
+        deleted = with_backoff(
             snapshot.settings.index, partial(destination.delete_older, field, values, began)
         )
-        patiently(snapshot.settings.index, destination.commit)
+        with_backoff(snapshot.settings.index, destination.commit)
         return deleted
 
-    deleted = 0 if owed else delete("crawl_id", [standing.crawl])
-    if standing.clears_hosts:
+    deleted = 0 if owed else delete("crawl_id", [sync.crawl])
+    if sync.clears_hosts:
         with snapshot.sql() as sql:
             refused = f"EXCEPT SELECT host_of(url) FROM {sql.scan(owed)}" if owed else ""
             hosts = f"""

@@ -25,7 +25,7 @@ _RECEIPT = pa.schema({"url": schemas.TEXT, "version": pa.int64()})
 _OWED = pa.schema({"url": schemas.TEXT, "reason": schemas.TEXT, "message": schemas.TEXT})
 
 
-class Standing(msgspec.Struct):
+class SyncState(msgspec.Struct):
     destination: str
     crawl: str
     synced: int = 0
@@ -43,27 +43,25 @@ class Ledger:
     def path(self, *parts: str) -> str:
         return "/".join((LEDGERS, self.key, *parts))
 
-    def read(self) -> Standing | None:
+    def read(self) -> SyncState | None:
         """None if there is none that can be trusted, which costs only sending everything."""
         try:
-            standing = msgspec.json.decode(
-                self.store.read(self.path("standing.json")), type=Standing
-            )
+            sync = msgspec.json.decode(self.store.read(self.path("standing.json")), type=SyncState)
         except (FileNotFoundError, msgspec.DecodeError):
             return None
-        return standing if all(map(self.store.exists, standing.owed)) else None
+        return sync if all(map(self.store.exists, sync.owed)) else None
 
-    def write(self, standing: Standing) -> None:
+    def write(self, sync: SyncState) -> None:
         """Receipts go first: without them a page is at worst sent twice."""
         self.store.remove(self.path("sent"))
-        self.store.write(self.path("standing.json"), msgspec.json.encode(standing))
-        for path in set(self._files("owed")) - set(standing.owed):
+        self.store.write(self.path("standing.json"), msgspec.json.encode(sync))
+        for path in set(self._files("owed")) - set(sync.owed):
             self.store.remove(path)
 
-    def unsent(self, sql: Sql, standing: Standing, rows: str) -> str:
+    def unsent(self, sql: Sql, sync: SyncState, rows: str) -> str:
         """A FROM clause for those of the `versioned_rows` that the destination lacks."""
-        owed = f"OR url IN (SELECT url FROM {sql.scan(standing.owed)})" if standing.owed else ""
-        rows = f"(FROM {rows} WHERE version > {standing.synced} {owed})"
+        owed = f"OR url IN (SELECT url FROM {sql.scan(sync.owed)})" if sync.owed else ""
+        rows = f"(FROM {rows} WHERE version > {sync.synced} {owed})"
         if receipts := self._files("sent"):
             same = "s.url = r.url AND s.version >= r.version"
             return f"(FROM {rows} r ANTI JOIN {sql.scan(receipts)} s ON {same})"
@@ -91,7 +89,7 @@ LIST_ROWS = 4096
 def write_lists(
     snapshot: Snapshot,
     ledger: Ledger,
-    standing: Standing,
+    sync: SyncState,
     segments: list[Segment] | None,
     is_empty: bool,
 ) -> tuple[list[str], int]:
@@ -109,7 +107,7 @@ def write_lists(
 
     ledger.store.remove(ledger.path("lists"))
     with snapshot.sql() as sql:
-        rows = ledger.unsent(sql, standing, versioned_rows(snapshot, sql))
+        rows = ledger.unsent(sql, sync, versioned_rows(snapshot, sql))
         if segments:
             fetched = scan_segments(sql, segments, "crawl_fetch")
             rows = f"(FROM {rows} SEMI JOIN {fetched} USING (url))"

@@ -24,7 +24,7 @@ from pymongo import DeleteOne, MongoClient, ReplaceOne, errors, uri_parser  # no
 
 _DEFAULTS = {"serverSelectionTimeoutMS": 5000, "socketTimeoutMS": 300_000, "journal": True}
 # Interrupted or not primary in its several forms, and Cosmos DB's throttling.
-_PASSING_CODES = {91, 189, 10107, 11600, 11602, 13435, 13436, 16500}
+_TRANSIENT_CODES = {91, 189, 10107, 11600, 11602, 13435, 13436, 16500}
 
 
 class MongoDb:
@@ -85,7 +85,7 @@ class MongoDb:
                     raise UnavailableError("it did not confirm a write") from None
                 return {
                     urls[item["index"]]: Refusal(
-                        f"code_{item['code']}", item["errmsg"], item["code"] in _PASSING_CODES
+                        f"code_{item['code']}", item["errmsg"], item["code"] in _TRANSIENT_CODES
                     )
                     for item in error.details["writeErrors"]
                 }
@@ -104,6 +104,6 @@ def _explained() -> Iterator[None]:
         raise UnavailableError(f"no answer ({str(error).partition(' (')[0]})") from None
     except errors.PyMongoError as error:
         message = f"it answered: {str(error).partition(', full error')[0].rstrip('.')}"
-        if getattr(error, "code", None) in _PASSING_CODES:
+        if getattr(error, "code", None) in _TRANSIENT_CODES:
             raise UnavailableError(message) from None
         raise DestinationError(f"{message}. Check the address and the login") from None

@@ -13,7 +13,7 @@ from nutchpy.indexing.destination import (
     UnavailableError,
     document_id,
 )
-from nutchpy.indexing.server import PASSING_STATUSES, Server
+from nutchpy.indexing.server import TRANSIENT_STATUSES, Server
 
 _TYPES = {
     "text": "title text description anchors headings",
@@ -83,7 +83,7 @@ class OpenSearch:
                 status, message = result["status"], str(error.get("reason"))
                 if status in (401, 403, 404):  # about the index, not the document
                     raise DestinationError(f"it answered {status}: {message}. Check the index")
-                is_passing = status in PASSING_STATUSES or status == 409
+                is_passing = status in TRANSIENT_STATUSES or status == 409
                 refusals[url] = Refusal(error.get("type", "error"), message, is_passing)
         return refusals
 

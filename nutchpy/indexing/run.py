@@ -10,13 +10,13 @@ from typing import Any
 from nutchpy.clock import as_datetime
 from nutchpy.errors import UsageError
 from nutchpy.indexing.addresses import EMBEDDED, address_of
-from nutchpy.indexing.delivery import MAX_NOTES, IndexTask, patiently
+from nutchpy.indexing.delivery import MAX_NOTES, IndexTask, with_backoff
 from nutchpy.indexing.destination import (
     BatchRefusedError,
     DestinationError,
     UnavailableError,
 )
-from nutchpy.indexing.drift import Census, begin, finish
+from nutchpy.indexing.drift import DriftCheck, begin, finish
 from nutchpy.indexing.ledger import LIST_ROWS, Ledger, write_lists
 from nutchpy.reports import IndexReport
 from nutchpy.runtime.delegation import delegated
@@ -44,22 +44,22 @@ def index(
         _explained(address.name),
         closing(address.open(settings)) as destination,
     ):
-        census = Census(snapshot, address, destination)
-        standing, is_empty, notes = begin(address, ledger, destination, census, state, full)
-        census.suspend()
+        drift = DriftCheck(snapshot, address, destination)
+        sync, is_empty, notes = begin(address, ledger, destination, drift, state, full)
+        drift.suspend()
         # To the millisecond, which is all that servers keep of a time.
-        began = as_datetime(standing.rebuild_began or round(time.time(), 3))
+        began = as_datetime(sync.rebuild_began or round(time.time(), 3))
         task = IndexTask(address, settings, store, ledger, [], state.id, state.version, began)
         send = _send_here if address.is_embedded else _send_from_workers
-        results = send(snapshot, runner, task, (ledger, standing, segments, is_empty))
+        results = send(snapshot, runner, task, (ledger, sync, segments, is_empty))
         report = sum((report for report, _ in results), IndexReport(destination=address.name))
         owed = [path for _, paths in results for path in paths]
-        patiently(settings.index, destination.commit)
+        with_backoff(settings.index, destination.commit)
         if not segments:
-            standing, strays = finish(snapshot, destination, standing, owed)
+            sync, strays = finish(snapshot, destination, sync, owed)
             report += IndexReport(deleted=strays)
-            ledger.write(standing)
-        patiently(settings.index, partial(census.take, began if report.indexed else None))
+            ledger.write(sync)
+        with_backoff(settings.index, partial(drift.take, began if report.indexed else None))
         ledger.store.remove(ledger.path("lists"))
     if (is_empty or full) and report.refused and not report.indexed:
         raise DestinationError(
@@ -76,8 +76,8 @@ def index(
 
 def require_own_index(snapshot: Snapshot) -> None:
     """On S3 a crawl can be replaced while its embedded index stays on this machine."""
-    standing = Ledger(snapshot.store.local, EMBEDDED).read()
-    if standing and standing.crawl != snapshot.state.id:
+    sync = Ledger(snapshot.store.local, EMBEDDED).read()
+    if sync and sync.crawl != snapshot.state.id:
         raise UsageError(
             "the search index on this machine is of an earlier crawl at this address. "
             "Rebuild it with: nutchpy index --to embedded"

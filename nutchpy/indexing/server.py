@@ -12,7 +12,7 @@ from nutchpy.config.settings import Settings
 from nutchpy.errors import UsageError
 from nutchpy.indexing.destination import BatchRefusedError, DestinationError, UnavailableError
 
-PASSING_STATUSES = (408, 429, 502, 503, 504)
+TRANSIENT_STATUSES = (408, 429, 502, 503, 504)
 
 _TIMEOUT = httpx.Timeout(300, connect=10)
 
@@ -77,7 +77,7 @@ def _failure(response: httpx.Response) -> DestinationError:
         error = response.json()["error"]
         detail = error if isinstance(error, str) else error.get("reason") or error["msg"]
     answer = f"it answered {status}: {str(detail)[:300].strip().rstrip('.')}"
-    if status in PASSING_STATUSES:
+    if status in TRANSIENT_STATUSES:
         pause = response.headers.get("retry-after", "")
         return UnavailableError(answer, float(pause) if pause.isdecimal() else 0)
     if status in (400, 413):

@@ -21,7 +21,7 @@ from nutchpy.urls.normalize import Normalizer
 from nutchpy.urls.scope import Scope
 
 if TYPE_CHECKING:
-    from nutchpy.focus.classifier import Judge
+    from nutchpy.focus.classifier import Classifier
 
 
 _WITH_VALUE = re.compile(r"max-[a-z-]{1,20}\s*:\s*[^\s,;]*|unavailable_after\s*:[^,;]*")
@@ -94,9 +94,11 @@ class ParsedPage:
 
 
 class PageParser:
-    def __init__(self, settings: Settings, scope: Scope, judge: "Judge | None" = None) -> None:
+    def __init__(
+        self, settings: Settings, scope: Scope, classifier: "Classifier | None" = None
+    ) -> None:
         self._settings = settings
-        self._judge = judge
+        self._classifier = classifier
         self._scoring: plugins.Scoring = plugins.create(
             "scoring", settings.plugins.scoring, settings
         )
@@ -139,8 +141,8 @@ class PageParser:
             _digest(page.body) if is_comparable else None,
         )
         self._add_shares(page.url, parsed)
-        if self._judge:
-            self._add_judgement(self._judge, page.url, parsed)
+        if self._classifier:
+            self._add_judgement(self._classifier, page.url, parsed)
         return parsed
 
     def _add_shares(self, url: str, page: ParsedPage) -> None:
@@ -154,19 +156,19 @@ class PageParser:
             ):
                 raise ValueError("expected a finite weight, 0 or more, for each link")
         except Exception as error:
-            plugins.complaints.append(plugins.complaint(self._scoring, url, error))
+            plugins.warnings.append(plugins.complaint(self._scoring, url, error))
             page.failure, weights = plugins.PLUGIN_ERROR, [1.0] * len(anchors)
         total = float(sum(weights)) or 1
         page.shares = [float(weight) / total for weight in weights]
 
-    def _add_judgement(self, judge: "Judge", url: str, page: ParsedPage) -> None:
+    def _add_judgement(self, classifier: "Classifier", url: str, page: ParsedPage) -> None:
         document, queued = page.document, page.links.queued
         if not page.failure:
-            page.relevance = judge.page(document.title, page.text.decode(), document.language)
+            page.relevance = classifier.page(document.title, page.text.decode(), document.language)
             page.off_topic = page.relevance < self._settings.focus.threshold
         anchors = [link[:2] for link in page.links.outlinks if link[0] in queued]
         anchors += [(page.canonical, document.title)] if page.canonical in queued else []
-        page.leads = judge.links(url, page.relevance or 0, anchors, document.language)
+        page.leads = classifier.links(url, page.relevance or 0, anchors, document.language)
 
     def _read(self, page: Page) -> tuple[str, Document, str | None]:
         kind = media_type(page.content_type, page.body)
@@ -176,7 +178,7 @@ class PageParser:
             raise
         except BaseException as error:  # a panic in a Rust library is no `Exception`
             failure = as_unparsable(error)
-            plugins.complaints.extend(filter(None, [failure.complaint]))
+            plugins.warnings.extend(filter(None, [failure.complaint]))
             return kind, Document(page.base_url), failure.reason
 
 
@@ -184,10 +186,10 @@ def open_parser(settings: Settings, scope: Scope, store: Store) -> PageParser:
     """With the crawl's topic, if it is focused."""
     if not settings.focus.enabled:
         return PageParser(settings, scope)
-    from nutchpy.focus.classifier import Judge
+    from nutchpy.focus.classifier import Classifier
     from nutchpy.focus.model import load_topic
 
-    return PageParser(settings, scope, Judge(load_topic(store)))
+    return PageParser(settings, scope, Classifier(load_topic(store)))
 
 
 def _digest(data: bytes) -> str:

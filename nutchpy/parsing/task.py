@@ -37,7 +37,7 @@ class ChunkResult(msgspec.Struct):
     off_topic: int = 0
     failed: dict[str, int] = {}
     dropped: dict[str, int] = {}
-    complaints: list[str] = []
+    warnings: list[str] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ class ParseTask:
         store = self.segment.store
         parser = _parser(msgspec.json.encode(self.settings), self.hostdb, self.topic)
         parser.resolver.dropped.clear()
-        plugins.complaints.clear()
+        plugins.warnings.clear()
         result = ChunkResult(f"{unique_name()}.parquet")
         failed: Counter[str] = Counter()
         with ExitStack() as stack:
@@ -79,7 +79,7 @@ class ParseTask:
                 result.links += len(tables[0])
                 link.advance(Step(len(pages), len(reasons)))
         result.failed, result.dropped = dict(failed), dict(parser.resolver.dropped)
-        result.complaints = list(plugins.complaints)
+        result.warnings = list(plugins.warnings)
         store.write(self.checkpoint, msgspec.json.encode(result))
         return result
 

@@ -42,7 +42,7 @@ class ClusterRunner(Runner):
         self._store, self._address = store, settings.run.scheduler
         self._topic = f"nutchpy-{unique_name()}"
         probe = f"{_PROBES}/{int(time.time())}-{unique_name()}"
-        self._parcel = pack(store.root, probe, settings)
+        self._payload = pack(store.root, probe, settings)
         self._threads: dict[str, int] = {}
         self._counted_at = 0.0
 
@@ -59,14 +59,14 @@ class ClusterRunner(Runner):
         return sum(self._threads.values())
 
     def twin(self) -> Callable[[], Runner]:
-        return partial(ClusterRunner, self._store, self._parcel.settings, NoProgress())
+        return partial(ClusterRunner, self._store, self._payload.settings, NoProgress())
 
     def close(self) -> None:
         if "_client" in vars(self):
             with suppress(OSError, NutchpyError):
                 self._client.close(timeout=1)
             with suppress(OSError, NutchpyError):
-                self._store.remove(self._parcel.probe)
+                self._store.remove(self._payload.probe)
 
     @cached_property
     def _client(self) -> Any:
@@ -83,7 +83,7 @@ class ClusterRunner(Runner):
         for name in self._store.names(_PROBES):  # left by drivers that were killed
             if name < str(int(time.time()) - _PROBE_DAYS * 86_400):
                 self._store.remove(f"{_PROBES}/{name}")
-        self._store.touch(self._parcel.probe)
+        self._store.touch(self._payload.probe)
         return client
 
     def _count_threads(self) -> int:
@@ -97,10 +97,10 @@ class ClusterRunner(Runner):
         return sum(self._threads.values())
 
     def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]:
-        parcel = pickle.dumps(replace(self._parcel, task=pickle.dumps(task)))
+        payload = pickle.dumps(replace(self._payload, task=pickle.dumps(task)))
         name = getattr(getattr(task, "function", None), "__name__", type(task).__name__)
         arguments = (
-            parcel,
+            payload,
             self._topic if is_reported else None,
             bool(getattr(task, "leads", None)),
         )
@@ -152,7 +152,7 @@ def _entry() -> Callable[..., Any]:
         if installed != version:
             return None, f"{get_worker().address} has nutchpy {installed}"
 
-        return run_parcel(*arguments)
+        return run_payload(*arguments)
 
     return enter
 
@@ -160,7 +160,7 @@ def _entry() -> Callable[..., Any]:
 _idle: queue.LifoQueue[tuple[str, Child]] = queue.LifoQueue()  # with the code that each has loaded
 
 
-def run_parcel(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, bytes]:
+def run_payload(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, bytes]:
     """Whether it succeeded, and its result or error, which Dask need not understand or log."""
     worker = get_worker()
     key = worker.get_current_task()
@@ -168,8 +168,8 @@ def run_parcel(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, by
         secede()
     steps: queue.SimpleQueue[Step] = queue.SimpleQueue()
     ended = threading.Event()
-    parcel = pickle.loads(pickled)
-    child = _take_child(parcel.code_key)
+    payload = pickle.loads(pickled)
+    child = _take_child(payload.code_key)
     was_stopped = False
 
     def report() -> None:
@@ -190,7 +190,7 @@ def run_parcel(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, by
     watcher.start()
     outcome: tuple[bool, Any]
     try:
-        outcome = (True, child.call(parcel, steps.put))
+        outcome = (True, child.call(payload, steps.put))
     except UnfitWorkerError as error:
         outcome = (False, UnfitWorkerError(f"the worker {worker.address} {error}"))
     except Exception as error:
@@ -198,7 +198,7 @@ def run_parcel(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, by
     ended.set()
     watcher.join()
     report()
-    child.close() if was_stopped or not outcome[0] else _idle.put((parcel.code_key, child))
+    child.close() if was_stopped or not outcome[0] else _idle.put((payload.code_key, child))
     if was_stopped and not outcome[0]:  # in case the scheduler has wanted it again since
         outcome = (False, WorkerDiedError("a task was cancelled. Run the command again."))
     return outcome[0], pickle.dumps(outcome[1])

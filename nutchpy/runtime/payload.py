@@ -28,7 +28,7 @@ class UnfitWorkerError(NutchpyError):
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class Payload:
     root: str
     probe: str  # a file that the driver has just written to the crawl
     settings: Settings
@@ -45,7 +45,7 @@ class Parcel:
 
     @property
     def code_key(self) -> str:
-        """A process can serve only parcels that bring the same code."""
+        """A process can serve only payloads that bring the same code."""
         return hashlib.sha256(msgspec.msgpack.encode((self.installed, self.sources))).hexdigest()
 
     def _unpack_plugins(self) -> None:
@@ -62,7 +62,7 @@ class Parcel:
             raise UnfitWorkerError(f"lacks something: {error}") from None
 
 
-def pack(root: str, probe: str, settings: Settings) -> Parcel:
+def pack(root: str, probe: str, settings: Settings) -> Payload:
     """With the variables that the settings name. A worker's login to S3 is its own."""
     names = re.findall(r"\$\{(\w+)\}", msgspec.json.encode(settings).decode())
     secrets = {name: os.environ[name] for name in names if name in os.environ}
@@ -73,7 +73,7 @@ def pack(root: str, probe: str, settings: Settings) -> Parcel:
     sources = {
         name: code for package in sorted(packages) for name, code in _sources(package).items()
     }
-    return Parcel(root, probe, settings, secrets, installed, sources)
+    return Payload(root, probe, settings, secrets, installed, sources)
 
 
 def _sources(package: str) -> dict[str, bytes]:

@@ -21,7 +21,7 @@ from nutchpy.storage.store import Store, unique_name
 from nutchpy.storage.versions import SCRATCH
 from nutchpy.urls.normalize import PLAIN_URL, RejectedUrlError, dropped_names
 
-MAX_COMPLAINTS = 100
+MAX_WARNINGS = 100
 _SEEDS = pa.schema([*(schemas.CRAWLDB.field(name) for name in Seed._fields), ("line", pa.int64())])
 
 
@@ -30,7 +30,7 @@ class SeedResult:
     path: str
     seeds: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
-    complaints: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,10 +73,10 @@ class SeedTask:
                     rows.append((*parser.parse(text), number))
             except RejectedUrlError as error:
                 result.dropped[error.reason] += 1
-                if len(result.complaints) < MAX_COMPLAINTS:
+                if len(result.warnings) < MAX_WARNINGS:
                     shown = without_login(text.strip())[:100]
                     advice = advice_on(error.reason)
-                    result.complaints.append(f"{self.source}, line {number}: {advice}: {shown}")
+                    result.warnings.append(f"{self.source}, line {number}: {advice}: {shown}")
         return schemas.to_table(rows, _SEEDS)
 
 
@@ -113,7 +113,7 @@ def check_seeds(
     runner.progress.start("inject", total)
     results = runner.run(tasks, small=total < _FEW_LINES)
     dropped = add_counts(*(result.dropped for result in results))
-    notes = [line for result in results for line in result.complaints][:MAX_COMPLAINTS]
+    notes = [line for result in results for line in result.warnings][:MAX_WARNINGS]
     if (unlisted := sum(dropped.values()) - len(notes)) > 0:
         notes.append(f"{unlisted:,} more bad lines are not listed.")
     if not (count := sum(result.seeds for result in results)):

@@ -52,7 +52,7 @@ class Seed(NamedTuple):
 
 def advice_on(reason: str) -> str:
     if reason == plugins.PLUGIN_ERROR:
-        return plugins.complaints[-1]
+        return plugins.warnings[-1]
     return ADVICE.get(reason, f"a filter rejects it ({reason})")
 
 

@@ -15,7 +15,7 @@ from nutchpy.db.hostdb import load_scope, seed_hosts
 from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
 from nutchpy.fetching.fetchlist import finished_rows
 from nutchpy.fetching.robots import parse_robots
-from nutchpy.fetching.task import Errand
+from nutchpy.fetching.task import AuxiliaryFetch
 from nutchpy.reports import SitemapReport, add_counts
 from nutchpy.runtime.processes import TaskLink, TaskStoppedError
 from nutchpy.seeds.check import CheckedSeeds
@@ -171,8 +171,10 @@ class _Reading:
             SELECT url, host, 1 AS score, {int(level > 1)} AS depth, NULL::TEXT AS etag,
                    NULL::TEXT AS last_modified
             FROM sitemaps WHERE level = {level} ORDER BY host, url""")
-        errand = Errand(only_robots=level == 0)
-        folder, traffic = self._fetcher.run_errand(urls, errand, sitemap_settings(writer.settings))
+        auxiliary = AuxiliaryFetch(only_robots=level == 0)
+        folder, traffic = self._fetcher.fetch_auxiliary(
+            urls, auxiliary, sitemap_settings(writer.settings)
+        )
         self.report += SitemapReport(requests=traffic.requests, answers=traffic.answers)
         self._account_for(folder, level, count)
         paths = folder.written_paths("content")

@@ -59,7 +59,7 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
         else None,
         links=sum(result.links for result in results),
         failed=failed,
-        notes=[line for result in results for line in result.complaints][:3]
+        notes=[line for result in results for line in result.warnings][:3]
         + [_UNFOCUSED] * was_focused,
         dropped=add_counts(*(result.dropped for result in results)),
     )

@@ -3,7 +3,7 @@
 import time
 
 from nutchpy.db.crawldb import schedule
-from nutchpy.db.crawldb.duplicates import settle_copies
+from nutchpy.db.crawldb.duplicates import update_copies
 from nutchpy.db.crawldb.scoring import offers_sql
 from nutchpy.db.crawldb.status import FIT_FOR_INDEX, SETTLING, unfetched_columns
 from nutchpy.db.crawldb.tombstones import remembered
@@ -47,7 +47,7 @@ def updatedb(writer: Writer, segment: Segment) -> UpdateReport:
             from nutchpy.focus.frontier import refocus
 
             off_topic = refocus(writer, sql, segment)
-    settle_copies(writer)
+    update_copies(writer)
     segment.state.updated = segment.state.revision
     writer.commit()
     return UpdateReport(

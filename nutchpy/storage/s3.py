@@ -29,8 +29,12 @@ if TYPE_CHECKING:
 
 PATIENCE = 300.0
 
-_PASSING = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
-_PASSING_STATUSES = (408, 409, 429, 500, 502, 503, 504)  # 409: two conditional writes met
+_TRANSIENT = (
+    exceptions.ConnectionError,
+    exceptions.HTTPClientError,
+    exceptions.IncompleteReadError,
+)
+_TRANSIENT_STATUSES = (408, 409, 429, 500, 502, 503, 504)  # 409: two conditional writes met
 _VARIABLES = "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_DEFAULT_REGION and AWS_ENDPOINT_URL"
 
 
@@ -46,10 +50,10 @@ def request(operation: str, patience: float = PATIENCE, **parameters: Any) -> di
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
             if status == 416:  # any range of an empty object
                 return {"Body": b""}
-            if status not in _PASSING_STATUSES:
+            if status not in _TRANSIENT_STATUSES:
                 raise _refusal(status, error.response["Error"].get("Code", ""), place) from None
             cause = f"it answered {status}"
-        except _PASSING as error:
+        except _TRANSIENT as error:
             cause = type(error).__name__
         except (exceptions.BotoCoreError, ValueError) as error:
             problem = str(error).partition("\n")[0].rstrip(".:")

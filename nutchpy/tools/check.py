@@ -12,7 +12,7 @@ from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
 from nutchpy.fetching.fetchlist import Entry, finished_rows
 from nutchpy.fetching.robots import robots_verdict
 from nutchpy.fetching.routes import Routes
-from nutchpy.fetching.task import Errand
+from nutchpy.fetching.task import AuxiliaryFetch
 from nutchpy.parsing.page import PageParser, open_parser
 from nutchpy.parsing.readers import close_sandbox
 from nutchpy.reports import CheckReport, add_counts
@@ -27,7 +27,9 @@ def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
     is_new_crawl = not sites_in_scope(writer.table(HOSTDB))
     # As a seed only where that changes nothing lasting: a seed's redirect widens the scope.
     listed = schemas.to_table([Entry(url, host, 1, int(not is_new_crawl))], schemas.CRAWL_GENERATE)
-    folder, _ = fetcher.run_errand(listed.to_batches(), Errand(typed_site=site_of(host)))
+    folder, _ = fetcher.fetch_auxiliary(
+        listed.to_batches(), AuxiliaryFetch(typed_site=site_of(host))
+    )
     steps = [row for rows in finished_rows(folder) for row in rows.to_pylist()]
     steps.sort(key=lambda row: row["fetched_at"])
     untried: dict[str, Any] = {"url": url, "status": "deferred", "reason": "time_limit"}
@@ -61,7 +63,7 @@ def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
 
 
 def _with_page(report: CheckReport, parser: PageParser, row: dict[str, Any]) -> CheckReport:
-    plugins.complaints.clear()
+    plugins.warnings.clear()
     try:
         page = parser.parse(Page(*(row[name] for name in Page._fields)))
     finally:
@@ -80,7 +82,7 @@ def _with_page(report: CheckReport, parser: PageParser, row: dict[str, Any]) -> 
         noindex=page.noindex,
         text=page.text.decode(),
         relevance=page.relevance,
-        notes=[*report.notes, *plugins.complaints],
+        notes=[*report.notes, *plugins.warnings],
         fields=json.loads(document.fields) if document.fields else None,
         links=list(dict.fromkeys(link[0] for link in page.links.outlinks)),
         queued=len(page.links.queued),

@@ -7,7 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from nutchpy.db.crawldb.duplicates import settle_copies
+from nutchpy.db.crawldb.duplicates import update_copies
 from nutchpy.db.crawldb.status import EXPORTED, unfetched_columns
 from nutchpy.db.hostdb import seed_hosts
 from nutchpy.errors import StorageError
@@ -69,7 +69,7 @@ def repair(writer: Writer) -> VerifyReport:
             seeds = f"""(FROM {writer.table(CRAWLDB).scan(sql)}
                 WHERE depth = 0 AND reason IS DISTINCT FROM 'private_address')"""
             seed_hosts(writer, sql, seeds)
-    settle_copies(writer)
+    update_copies(writer)
     writer.commit()
     notes = [f"{writer.store.location(file.path)}: {_REPAIRS[file.kind]}." for file in damaged]
     return VerifyReport(files=report.files, repaired=len(damaged), notes=notes)

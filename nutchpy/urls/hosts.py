@@ -5,7 +5,7 @@ import zlib
 from functools import cache, lru_cache
 from typing import Any
 
-BUCKETS = 1024
+PARTITIONS = 1024
 
 # `host_of` and `site_of` for whole tables. A test holds each pair to the same answers.
 AUTHORITY_SQL = "split_part(url, '/', 3)"
@@ -44,9 +44,9 @@ def domain_of(host: str) -> str:
     return site if is_ip_address(site) else _suffixes().privatesuffix(site) or site
 
 
-def bucket_of(host: str) -> int:
+def partition_of(host: str) -> int:
     """A stable hash of the registered domain; one fetch task owns each bucket."""
-    return zlib.crc32(domain_of(host).encode()) % BUCKETS
+    return zlib.crc32(domain_of(host).encode()) % PARTITIONS
 
 
 def has_public_suffix(host: str) -> bool:

@@ -94,7 +94,7 @@ class Normalizer:
             try:
                 url = step.normalize(url).strip()  # which also shows that it is text
             except Exception as error:
-                plugins.complaints.append(plugins.complaint(step, url, error))
+                plugins.warnings.append(plugins.complaint(step, url, error))
                 raise RejectedUrlError(plugins.PLUGIN_ERROR) from None
             url = self.tidy(request_form(url))
         if len(url) > self._max_length:

@@ -107,6 +107,6 @@ def _first_refusal(filters: list[plugins.UrlFilter], url: str) -> str | None:
             if reason := item.reject(url):
                 return reason.strip()  # which also shows that it is text
         except Exception as error:
-            plugins.complaints.append(plugins.complaint(item, url, error))
+            plugins.warnings.append(plugins.complaint(item, url, error))
             return plugins.PLUGIN_ERROR
     return None

@@ -13,14 +13,14 @@ _LONGEST_RING = 16
 _COMPARED_BODY = "if(NOT noindex AND copy_of IS NULL, body_digest, NULL)"
 
 
-def settle_copies(writer: Writer) -> None:
+def update_copies(writer: Writer) -> None:
     """After pages have come, changed or gone."""
-    _settle_canonicals(writer)
+    _update_canonicals(writer)
     if writer.state.has_duplicates:
-        settle_duplicates(writer, find_new=False)
+        update_duplicates(writer, find_new=False)
 
 
-def settle_duplicates(writer: Writer, *, find_new: bool) -> tuple[int, int, int]:
+def update_duplicates(writer: Writer, *, find_new: bool) -> tuple[int, int, int]:
     """Give each group of copies one survivor. Returns the duplicates, those new, those released.
 
     A survivor stays one for as long as it has that body, so that indexes see no churn.
@@ -63,7 +63,7 @@ def settle_duplicates(writer: Writer, *, find_new: bool) -> tuple[int, int, int]
     return total, marked, released
 
 
-def _settle_canonicals(writer: Writer) -> None:
+def _update_canonicals(writer: Writer) -> None:
     """Set `copy_of` on the pages whose canonical target is live, and clear it on the others.
 
     Of pages that name each other in a ring, the one with the smallest URL stays.
@@ -105,6 +105,6 @@ def _apply_copies(writer: Writer, changes: pa.RecordBatchReader) -> None:
 
 @delegated
 def dedup(writer: Writer) -> DedupReport:
-    duplicates, marked, released = settle_duplicates(writer, find_new=True)
+    duplicates, marked, released = update_duplicates(writer, find_new=True)
     writer.commit()
     return DedupReport(duplicates=duplicates, marked=marked, released=released)

@@ -6,7 +6,7 @@ pages do not bring them back.
 
 import time
 
-from nutchpy.db.crawldb.duplicates import settle_copies
+from nutchpy.db.crawldb.duplicates import update_copies
 from nutchpy.db.crawldb.status import EXPORTED
 from nutchpy.db.linkdb import replace_links
 from nutchpy.storage.rewrite import drop_rows, rewrite
@@ -30,7 +30,7 @@ def remove_urls(writer: Writer, sql: Sql, urls: str) -> None:
     rewrite(writer, FORGOTTEN, sql.stream("FROM sources ORDER BY url"), _NEWEST_TRACE)
     rewrite(writer, CRAWLDB, sql.stream(f"SELECT url FROM {urls} ORDER BY url"), drop_rows)
     replace_links(writer, sql, None)
-    settle_copies(writer)
+    update_copies(writer)
 
 
 def remembered(snapshot: Snapshot, sql: Sql, fetches: str) -> str:
