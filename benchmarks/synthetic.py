@@ -6,8 +6,10 @@ from pathlib import Path
 import duckdb
 
 from nutchpy import Crawl, schemas
+from nutchpy.db.catalog import TABLES
+from nutchpy.storage import open_store
 from nutchpy.storage.parquet import parquet_writer
-from nutchpy.storage.store import Store, open_store, unique_name
+from nutchpy.storage.store import Store, unique_name
 from nutchpy.storage.versions import writing
 
 # 100,000 hosts, of which host 0 holds a fifth of the URLs.
@@ -30,7 +32,7 @@ def write_seeds(path: Path, count: int) -> None:
 
 def pretend_fetched(folder: Path, urls: int, links: int, one_site: bool = False) -> None:
     """Finish the newest segment. Each page links to `links` URLs, about half of them new."""
-    with writing(open_store(str(folder)), Crawl(folder).settings) as writer:
+    with writing(open_store(str(folder)), Crawl(folder).settings, TABLES) as writer:
         segment = writer.segments()[-1]
         listed = f"'{segment.location}/crawl_generate/*.parquet'"
         number = f"(hash(url, i) % {2 * urls})::BIGINT"

@@ -1,5 +1,6 @@
 """The crawl loop: the stages in sequence, run once or round after round."""
 
+import logging
 import math
 import shlex
 import time
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 from nutchpy.clock import as_datetime, micros
 from nutchpy.db.crawldb.duplicates import dedup
 from nutchpy.db.crawldb.schedule import DueUrls, Round, unfinished_segments
+from nutchpy.db.crawldb.status import CRAWLDB
 from nutchpy.errors import CrawlBusyError, NoAnswerError
 from nutchpy.fetching.driver import Fetcher
 from nutchpy.progress import Progress
@@ -22,10 +24,12 @@ from nutchpy.stages.inject import inject
 from nutchpy.stages.invertlinks import invertlinks
 from nutchpy.stages.parse import parse, parse_ahead
 from nutchpy.stages.updatedb import updatedb
-from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
+from nutchpy.tools.attention import needs_attention
 from nutchpy.tools.merge import prune
 from nutchpy.urls.scope import file_types
+
+log = logging.getLogger(__name__)
 
 _LINKS_WORTH_WORKERS = 2000
 _LINKS_A_SEED = 50  # a guess, before any page is seen
@@ -44,6 +48,7 @@ class Plan:
 
 
 def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlReport:
+    """Inject the seeds, run the cycles that the plan has left, and finish with the other stages."""
     writer, runner = fetcher.writer, fetcher.runner
     state = writer.state
     # Every commit carries this count, so a kill can neither add a cycle nor lose one.
@@ -86,6 +91,7 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
         from nutchpy.indexing.run import index
 
         report += CrawlReport(index=index(writer, runner))
+    attention = needs_attention(writer) + report.index.attention
     if plan.prune:
         report += CrawlReport(prune=prune(writer, older_than=0, dry_run=False))
     due, notes = _still_due(writer)
@@ -96,8 +102,10 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
         answers=report.sitemap.answers,
         reasons=report.sitemap.failed,
     )
-    _require_an_answer(traffic, notes)
-    return replace(report, urls=writer.table(CRAWLDB).rows, due=due, notes=advice + notes)
+    _require_an_answer(traffic, notes + attention)
+    return replace(
+        report, urls=writer.table(CRAWLDB).rows, due=due, notes=advice + notes, attention=attention
+    )
 
 
 def freegen(fetcher: Fetcher, urls: CheckedSeeds) -> FreegenReport:
@@ -141,24 +149,27 @@ def catch_up(writer: Writer, runner: Runner, *, unfinished_too: bool = False) ->
 
 
 def _note_collected_types(writer: Writer) -> list[str]:
-    """Returns advice if pages were parsed before some of them were wanted."""
+    """Remember the file types to collect. Returns advice if pages were parsed before some were
+    wanted.
+    """
     state, wanted = writer.state, file_types(writer.settings.scope.collect)
     is_late = not wanted.issubset(state.collected) and any(
         segment.stage == "parsed" for segment in state.segments.values()
     )
     state.collected = sorted(wanted.union(state.collected))
     options = ["--dir", writer.store.root, "-D", f"scope.collect={','.join(sorted(wanted))}"]
-    options += ["-D", "focus.enabled=true"] * writer.settings.focus.enabled
+    if writer.settings.focus.enabled:
+        options += ["-D", "focus.enabled=true"]
     advice = (
         f"To collect the files that earlier pages link to, run `nutchpy parse --force "
         f"{shlex.join(options)}` with any other -D of yours, then this command again."
     )
-    return [advice] * is_late
+    return [advice] if is_late else []
 
 
 def _warm_up_for(runner: Runner, links: int) -> None:
     if links >= _LINKS_WORTH_WORKERS:
-        runner.warm_up("nutchpy.fetching.queues", "nutchpy.parsing.task")
+        runner.warm_up("nutchpy.fetching.queues", "nutchpy.stages.parse")
 
 
 def _require_an_answer(traffic: FetchReport, notes: list[str]) -> None:
@@ -213,7 +224,11 @@ def repeat(
     progress: Progress,
     has_pages: Callable[[], bool],
 ) -> CrawlReport:
-    """The sum of all rounds. The first fails if the crawl is locked, or has never had a page."""
+    """Run a crawl every `period` seconds, and add up the reports. The crawl is not locked in
+    between.
+
+    Only the first round can fail the run: if the crawl is locked, or if it has never had a page.
+    """
     total, is_first = CrawlReport(rounds=0), True
     while True:
         began = time.time()
@@ -221,8 +236,13 @@ def repeat(
         try:
             report = run(Round(began, period))
             total = replace(
-                total + report + CrawlReport(rounds=1), due=report.due, notes=report.notes
+                total + report + CrawlReport(rounds=1),
+                due=report.due,
+                notes=report.notes,
+                attention=report.attention,
             )
+            for message in report.attention:
+                log.warning("%s", message)
             outcome = f"{report.fetch.tried:,} URLs tried, {report.updatedb.added:,} found."
         except (NoAnswerError, CrawlBusyError) as error:
             if is_first and (isinstance(error, CrawlBusyError) or not has_pages()):

@@ -8,12 +8,14 @@ _MAX_HEADING_LENGTH = 500
 
 
 class UnparsableError(Exception):
-    """`reason` is a word, and `complaint` what a plug-in's author would want to know."""
+    """A body cannot be read. `reason` is a word, and `warning` is what a plug-in's author would
+    want to know.
+    """
 
-    def __init__(self, reason: str, complaint: str = "") -> None:
-        super().__init__(reason, complaint)
+    def __init__(self, reason: str, warning: str = "") -> None:
+        super().__init__(reason, warning)
         self.reason = reason
-        self.complaint = complaint
+        self.warning = warning
 
 
 class Page(NamedTuple):

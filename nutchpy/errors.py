@@ -1,15 +1,35 @@
 """Everything nutchpy raises on purpose. Each message names the cause and the next step."""
 
+import re
+import shlex
 from collections.abc import Iterable
 from importlib.util import find_spec
+from typing import Self
 
 FAILED = 3
+NEEDS_ATTENTION = 4
+
+# From a scheme, or from the start of a word that goes on like `user:password`, to the last @.
+_LOGIN = re.compile(r"""(?<=://)(?:[^/\s:@]+:\S*|[^/\s]*)@|(?<![^\s'"])[\w.+%-]+:(?!//|\$\{)\S+@""")
+
+
+def without_login(text: str) -> str:
+    """Hide the logins in a message, even those whose special characters were not escaped."""
+    return _LOGIN.sub("***@", text[:100_000]) if "@" in text else text
+
+
+def command_line(directory: str, *words: str) -> str:
+    """A nutchpy command for a message, which runs as printed from any folder."""
+    return shlex.join(["nutchpy", *words, "--dir", directory])
 
 
 class NutchpyError(Exception):
     """The run failed."""
 
     exit_status = FAILED
+
+    def __str__(self) -> str:
+        return without_login(super().__str__())
 
 
 class UsageError(NutchpyError):
@@ -28,6 +48,13 @@ class StageOrderError(UsageError):
 
 class CrawlBusyError(NutchpyError):
     """Another command is writing to the crawl."""
+
+    @classmethod
+    def at(cls, place: str) -> Self:
+        return cls(
+            f"another nutchpy command is writing to {place}. "
+            "Wait for it to finish, or stop it, then run this one again."
+        )
 
 
 class StorageError(NutchpyError):

@@ -4,7 +4,7 @@ A plug-in is a class, or any callable, that takes the crawl's `Settings`. A dest
 (`nutchpy.indexing.destination.Destination`) takes its address first. They inherit nothing.
 """
 
-from collections import deque
+import logging
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pkgutil import resolve_name
@@ -16,7 +16,10 @@ from nutchpy.errors import NutchpyError, SettingsError
 if TYPE_CHECKING:
     from nutchpy.document import Document, Page
 
-PLUGIN_ERROR = "plugin_error"
+
+log = logging.getLogger(__name__)
+
+SHOWN_WARNINGS = 3
 
 
 class UrlFilter(Protocol):
@@ -50,6 +53,7 @@ BUILT_IN = {
     "url_filters": {
         "media": "nutchpy.urls.scope:Media",
         "traps": "nutchpy.urls.scope:Traps",
+        "unsafe": "nutchpy.urls.scope:Unsafe",
         "rules": "nutchpy.urls.scope:Rules",
     },
     "url_normalizers": {"rewrites": "nutchpy.urls.normalize:Rewrites"},
@@ -66,9 +70,6 @@ BUILT_IN = {
         "mongodb": "nutchpy.indexing.mongodb:MongoDb",
     },
 }
-
-# The latest errors that plug-ins raised in this process, for a summary to show.
-warnings: deque[str] = deque(maxlen=3)
 
 
 @cache
@@ -140,8 +141,14 @@ def named_in(settings: Settings) -> list[tuple[str, str]]:
 
 def check_plugins(settings: Settings) -> None:
     for kind, name in named_in(settings):
-        create(kind, name, settings) if kind in _METHODS else load(kind, spelled_out(kind, name))
+        if kind in _METHODS:
+            create(kind, name, settings)
+        else:
+            load(kind, spelled_out(kind, name))
 
 
-def complaint(plugin: object, url: str, error: BaseException) -> str:
-    return f"The plug-in {type(plugin).__name__} failed on {url[:200]}: {repr(error)[:300]}"
+def failure_warning(plugin: object, url: str, error: BaseException) -> str:
+    """Log that a plug-in raised, and return the same words for a summary."""
+    warning = f"The plug-in {type(plugin).__name__} failed on {url[:200]}: {repr(error)[:300]}"
+    log.debug("%s", warning, exc_info=error)
+    return warning

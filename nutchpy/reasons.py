@@ -1,55 +1,110 @@
-"""Each reason word, in a sentence."""
+"""The words that say where a URL stands, and why. They are stored, and are in docs/rules.md."""
 
-MEANINGS = {
-    "invalid_url": "it is not a valid address",
-    "scheme": "only http and https are fetched",
-    "url_too_long": "it is longer than urls.max_length",
-    "out_of_scope": "its host is outside the scope; inject a seed there, or widen scope.mode",
-    "rule": "a rule in scope.rules rejects it",
-    "max_hops": "it is more than scope.max_hops links from a seed",
-    "media": "it looks like an image, a script, media or an archive; see --collect",
-    "embedded": "pages only embed it, and do not link to it; see --collect",
-    "nofollow": "every link to it is marked nofollow",
-    "path_too_deep": "its path is deeper than scope.max_path_depth",
-    "repeated_path": "its path repeats itself more than scope.max_repeats times",
-    "off_topic": "it is off the topic, or lies too far behind pages that are",
-    "robots": "robots.txt forbids it",
-    "robots_unavailable": "the site's robots.txt answers 429 or 5xx, so nothing may be fetched",
-    "crawl_delay": "the site's Crawl-delay is longer than fetch.max_wait",
-    "not_found": "the server says that there is no such page",
-    "unauthorized": "the server wants a login; see access.sites",
-    "forbidden": "the server refuses it",
-    "rate_limited": "the server asks for fewer requests",
-    "unavailable": "the server is unavailable",
-    "server_error": "the server failed",
-    "http_error": "the server answered with an error",
-    "dns": "the host's name does not resolve",
-    "refused": "the host refuses connections",
-    "unreachable": "the host cannot be reached",
-    "tls": "its certificate or TLS handshake is bad; see fetch.ca_file",
-    "timeout": "no whole answer came within fetch.timeout",
-    "reset": "the connection was broken off",
-    "bad_response": "the answer is not HTTP",
-    "cut_off": "the body ended early",
-    "bad_encoding": "the body's compression is damaged",
-    "bad_redirect": "it redirects to no usable address",
-    "redirect_loop": "it redirects in a loop",
-    "private_address": "its host has a private address and is no seed; see fetch.allow_private",
-    "proxy_auth": "the proxy refused the login",
-    "proxy_unreachable": "the proxy cannot be reached",
-    "tunnel_refused": "the proxy could not or would not reach the site",
-    "truncated": "it was cut at fetch.max_bytes",
-    "unsupported_type": "no parser reads its type; export --format files saves it",
-    "parse_error": "it could not be parsed",
-    "parse_timeout": "parsing it took longer than parse.timeout",
-    "parse_memory": "parsing it took more than parse.max_memory",
-    "parser_crashed": "it crashed its parser",
-    "encrypted": "it needs a password",
-    "damaged_file": "its stored copy was damaged, so it is to be fetched again",
-    "plugin_error": "a plug-in failed on it; `nutchpy check URL` shows how",
-    "noindex": "it asks not to be indexed",
-}
+from enum import StrEnum
+from typing import Self
+
+
+class Status(StrEnum):
+    """The `status` of a row of the CrawlDB, or of a fetch result."""
+
+    UNFETCHED = "unfetched"
+    FETCHED = "fetched"
+    NOTMODIFIED = "notmodified"
+    REDIR_TEMP = "redir_temp"
+    REDIR_PERM = "redir_perm"
+    GONE = "gone"
+    DUPLICATE = "duplicate"
+    ROBOTS_DENIED = "robots_denied"
+    FAILED = "failed"
+    # Only a fetch result has these two. They leave the row's own status as it is.
+    DEFERRED = "deferred"
+    EXCLUDED = "excluded"
+
+
+class Reason(StrEnum):
+    """Why a URL was skipped, failed or waits. A URL filter may give a word of its own instead."""
+
+    meaning: str
+
+    def __new__(cls, word: str, meaning: str = "") -> Self:
+        reason = str.__new__(cls, word)
+        reason._value_, reason.meaning = word, meaning
+        return reason
+
+    INVALID_URL = "invalid_url", "it is not a valid address"
+    SCHEME = "scheme", "only http and https are fetched"
+    URL_TOO_LONG = "url_too_long", "it is longer than urls.max_length"
+    OUT_OF_SCOPE = (
+        "out_of_scope",
+        "its host is outside the scope; inject a seed there, or widen scope.mode",
+    )
+    RULE = "rule", "a rule in scope.rules rejects it"
+    MAX_HOPS = "max_hops", "it is more than scope.max_hops links from a seed"
+    MEDIA = "media", "it looks like an image, a script, media or an archive; see --collect"
+    EMBEDDED = "embedded", "pages only embed it, and do not link to it; see --collect"
+    NOFOLLOW = "nofollow", "every link to it is marked nofollow"
+    PATH_TOO_DEEP = "path_too_deep", "its path is deeper than scope.max_path_depth"
+    REPEATED_PATH = "repeated_path", "its path repeats itself more than scope.max_repeats times"
+    OFF_TOPIC = "off_topic", "it is off the topic, or lies too far behind pages that are"
+    ROBOTS = "robots", "robots.txt forbids it"
+    ROBOTS_UNAVAILABLE = (
+        "robots_unavailable",
+        "the site's robots.txt answers 429 or 5xx, so nothing may be fetched",
+    )
+    CRAWL_DELAY = "crawl_delay", "the site's Crawl-delay is longer than fetch.max_wait"
+    NOT_FOUND = "not_found", "the server says that there is no such page"
+    UNAUTHORIZED = "unauthorized", "the server wants a login; see access.sites"
+    FORBIDDEN = "forbidden", "the server refuses it"
+    RATE_LIMITED = "rate_limited", "the server asks for fewer requests"
+    UNAVAILABLE = "unavailable", "the server is unavailable"
+    SERVER_ERROR = "server_error", "the server failed"
+    HTTP_ERROR = "http_error", "the server answered with an error"
+    DNS = "dns", "the host's name does not resolve"
+    REFUSED = "refused", "the host refuses connections"
+    UNREACHABLE = "unreachable", "the host cannot be reached"
+    TLS = "tls", "its certificate or TLS handshake is bad; see fetch.ca_file"
+    TIMEOUT = "timeout", "no whole answer came within fetch.timeout"
+    RESET = "reset", "the connection was broken off"
+    BAD_RESPONSE = "bad_response", "the answer is not HTTP"
+    CUT_OFF = "cut_off", "the body ended early"
+    BAD_ENCODING = "bad_encoding", "the body's compression is damaged"
+    BAD_REDIRECT = "bad_redirect", "it redirects to no usable address"
+    REDIRECT_LOOP = "redirect_loop", "it redirects in a loop"
+    PRIVATE_ADDRESS = (
+        "private_address",
+        "its host has a private address and is no seed; see fetch.allow_private",
+    )
+    PROXY_AUTH = "proxy_auth", "the proxy refused the login"
+    PROXY_UNREACHABLE = "proxy_unreachable", "the proxy cannot be reached"
+    TUNNEL_REFUSED = "tunnel_refused", "the proxy could not or would not reach the site"
+    TRUNCATED = "truncated", "it was cut at fetch.max_bytes"
+    UNSUPPORTED_TYPE = (
+        "unsupported_type",
+        "no parser reads its type; export --format files saves it",
+    )
+    PARSE_ERROR = "parse_error", "it could not be parsed"
+    PARSE_TIMEOUT = "parse_timeout", "parsing it took longer than parse.timeout"
+    PARSE_MEMORY = "parse_memory", "parsing it took more than parse.max_memory"
+    PARSER_CRASHED = "parser_crashed", "it crashed its parser"
+    ENCRYPTED = "encrypted", "it needs a password"
+    DAMAGED_FILE = "damaged_file", "its stored copy was damaged, so it is to be fetched again"
+    PLUGIN_ERROR = "plugin_error", "a plug-in failed on it; `nutchpy check URL` shows how"
+    NOINDEX = "noindex", "it asks not to be indexed"
+    SELF_LINK = "self_link", "it links to its own page"
+    REPEATED_LINK = "repeated_link", "its page has the same link already"
+    REFRESH = "refresh", "it redirects by a refresh"
+    UNSAFE_LINK = (
+        "unsafe_link",
+        "following it could log out or delete something; inject it as a seed if it is a page",
+    )
+    TOO_MANY_LINKS = "too_many_links", "its page has more links than are kept"
+    CHALLENGE = "challenge", "a bot wall answered in its place; ask the site to let this crawler in"
+    HELD = "held", "most of its host's pages went at once, so its last good content is kept"
 
 
 def meaning(reason: str) -> str:
-    return f"{MEANINGS[reason]} ({reason})" if reason in MEANINGS else reason
+    """A reason as part of a sentence, followed by its word."""
+    try:
+        return f"{Reason(reason).meaning} ({reason})"
+    except ValueError:
+        return reason

@@ -10,6 +10,9 @@ Counts = dict[str, int]
 LATEST = {"sum": "latest"}  # a size, which two runs do not add to
 
 
+DRY_RUN_NOTE = "Nothing was changed (--dry-run)."
+
+
 def add_counts(*counts: Counts) -> Counts:
     total: Counter[str] = Counter()
     for some in counts:
@@ -85,6 +88,7 @@ class UpdateReport(Report):
     segments: list[str] = field(default_factory=list)
     updated: int = 0
     added: int = 0
+    held: int = 0
     dropped: Counts = field(default_factory=dict)
 
 
@@ -143,6 +147,7 @@ class IndexReport(Report):
     deleted: int = 0
     cut: int = 0
     refused: Counts = field(default_factory=dict)
+    attention: list[str] = field(default_factory=list, metadata=LATEST)  # what needs a person
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,6 +178,7 @@ class CrawlReport(Report):
     prune: ReclaimReport = field(default_factory=ReclaimReport)
     urls: int = field(default=0, metadata=LATEST)
     due: int = 0
+    attention: list[str] = field(default_factory=list, metadata=LATEST)  # what needs a person
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,6 +193,7 @@ class FreegenReport(Report):
 @dataclass(frozen=True, kw_only=True)
 class VerifyReport(Report):
     files: int
+    format: int | None = None  # in which the crawl is stored
     damaged: list[str] = field(default_factory=list)
     repaired: int = 0
 

@@ -1,8 +1,15 @@
-"""The columns of every stored table. docs/formats.md describes them."""
+"""The columns of every stored table. docs/formats.md describes them.
 
-from collections.abc import Sequence
+A column can be added to any of these with no migration: it is null in rows that were stored before
+it.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pyarrow as pa
+
+Row = dict[str, Any]  # values by column name
 
 TEXT = pa.string()
 TIME = pa.timestamp("us", "UTC")
@@ -58,11 +65,24 @@ CRAWLDB = pa.schema(
         "priority": pa.float64(),
         "focus_cycle": pa.int32(),
         "metadata": TEXT_MAP,
+        "export_since": TIME,
+        "lost_at": TIME,
+        "aside_segment": TEXT,
+        "held_runs": pa.int32(),
+        "held_because": TEXT,
+        "compared_digest": TEXT,
+        "is_like_canonical": pa.bool_(),
     }
 )
 
 FORGOTTEN = pa.schema(
-    {"url": TEXT, "host": TEXT, "forgotten_at": TIME, "changed_version": pa.int64()}
+    {
+        "url": TEXT,
+        "host": TEXT,
+        "forgotten_at": TIME,
+        "changed_version": pa.int64(),
+        "export_since": TIME,
+    }
 )
 
 GIVEN_SITEMAPS = pa.schema({"url": TEXT, "host": TEXT})
@@ -87,6 +107,7 @@ HOSTDB = pa.schema(
         "postponed_reason": TEXT,
         "postponements": pa.int32(),
         "robots": pa.list_(ROBOTS_COPY),
+        "updated_at": TIME,
     }
 )
 
@@ -188,13 +209,40 @@ SEGMENT_PARTS = {
 }
 
 
-def to_table(rows: Sequence[tuple[object, ...]], schema: pa.Schema) -> pa.Table:
-    """Rows whose values stand in the schema's order. Last columns that all rows lack are null."""
+# What exports and indexes get of a page.
+PAGES = pa.schema(
+    [
+        ("url", TEXT),
+        ("host", TEXT),
+        ("title", TEXT),
+        ("text", TEXT),
+        ("description", TEXT),
+        ("language", TEXT),
+        ("content_type", TEXT),
+        ("fetched_at", TIME),
+        ("digest", TEXT),
+        ("score", pa.float64()),
+        ("link_rank", pa.float64()),
+        ("depth", pa.int32()),
+        ("anchors", TEXTS),
+        ("metadata", TEXT_MAP),
+        ("headings", TEXTS),
+        pa.field("json_ld", TEXTS, metadata=IS_JSON),
+        pa.field("fields", TEXT, metadata=IS_JSON),
+    ]
+)
+
+
+def to_table(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:
+    """Build a table from rows of named values. A column that a row leaves out is null."""
     if not rows:
         return schema.empty_table()
-    given = list(map(pa.array, zip(*rows, strict=True), schema.types))
-    lacking = [pa.nulls(len(rows), kind) for kind in schema.types[len(given) :]]
-    return pa.table(given + lacking, schema=schema)
+    assert rows[0].keys() <= set(schema.names), "a row names a column that is not declared"
+    return pa.Table.from_struct_array(pa.array(rows, pa.struct(schema))).cast(schema)
+
+
+def subset(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
+    return pa.schema([schema.field(name) for name in names])
 
 
 def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -10,7 +10,12 @@ import pytest
 
 COMMAND = [sys.executable, "-m", "nutchpy"]
 TIMES = ("fetched_at", "next_fetch", "settled_at", "failing_since", "changed_at", "live_since")
-HISTORY = (*TIMES, "first_fetched_at", "content_segment", "changed_version", "relinked_version")
+HISTORY = (
+    *TIMES,
+    *"first_fetched_at export_since lost_at content_segment aside_segment".split(),
+    "changed_version",
+    "relinked_version",
+)
 
 
 def need(available, advice):

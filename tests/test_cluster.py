@@ -14,7 +14,7 @@ import pytest
 import nutchpy
 from benchmarks.daemons import S3, Scheduler, Worker
 from nutchpy import Crawl
-from nutchpy.storage.tables import CRAWLDB
+from nutchpy.db.crawldb.status import CRAWLDB
 from tests.servers import find_program
 from tests.site import html, redirect, reply
 from tests.support import HISTORY, wait_until

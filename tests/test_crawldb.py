@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from nutchpy.storage import tables
+from nutchpy.db.catalog import TABLES
 from tests.site import html, redirect, reply
 from tests.support import column, cycle, links, outcome, pages, rows, table
 
@@ -41,7 +41,7 @@ def test_order(site, open_crawl, tmp_path, order, first):
 @pytest.fixture
 def tiny_files():
     """Databases of many files, from few rows."""
-    sizes = [(kind, kind.file_rows) for kind in tables.TABLES]
+    sizes = [(kind, kind.file_rows) for kind in TABLES]
     for kind, _ in sizes:
         object.__setattr__(kind, "file_rows", 7)
     yield

@@ -7,7 +7,8 @@ from collections import Counter
 import networkx
 import pytest
 
-from nutchpy.storage.tables import CRAWLDB, LINKDB
+from nutchpy.db.crawldb.status import CRAWLDB
+from nutchpy.db.linkdb import LINKDB
 from tests.site import html, reply
 from tests.support import column, cycle, pages, table
 

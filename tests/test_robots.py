@@ -14,14 +14,14 @@ FORBID_ALL = "User-agent: *\nDisallow: /\n"
 
 
 def allows(text, path):
-    return not parse_robots(text.encode(), "nutchpy").forbidding_rule(f"http://a.test{path}")
+    return not parse_robots(text.encode(), "nutchpy").forbidding_line(f"http://a.test{path}")
 
 
 def test_the_standards_cases():
     cases, wrong = conformance_cases("robots.jsonl"), []
     for case in cases:
         robots = parse_robots(base64.b64decode(case["robots_b64"]), case["agent"])
-        if (robots.forbidding_rule(request_form(case["url"])) is None) != case["allowed"]:
+        if (robots.forbidding_line(request_form(case["url"])) is None) != case["allowed"]:
             wrong.append(case["source"])
     assert cases and wrong == []
 
@@ -54,7 +54,7 @@ def test_random_files_and_patterns():
     for _ in range(5000):
         robots = parse_robots(b"".join(generator.choices(words, k=30)), "nutchpy")
         assert robots.crawl_delay >= 0
-        robots.forbidding_rule("http://a.test/%/$")
+        robots.forbidding_line("http://a.test/%/$")
         pattern = "/" + "".join(generator.choices("ab*", k=5)) + generator.choice(["", "$"])
         path = "/" + "".join(generator.choices("ab", k=generator.randrange(8)))
         expected = not re.match(pattern.replace("*", ".*"), path)

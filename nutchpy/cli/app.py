@@ -1,5 +1,7 @@
 """The `nutchpy` command, put together."""
 
+import io
+import re
 import sys
 from typing import Annotated, Any
 
@@ -9,7 +11,7 @@ from typer.core import TyperGroup
 from nutchpy.cli import demo, diagnostics, focus, indexing, maintenance, nutch, pipeline, reading
 from nutchpy.cli.command import add_commands
 from nutchpy.cli.terminal import printable
-from nutchpy.errors import FAILED, NutchpyError, UsageError
+from nutchpy.errors import FAILED, NutchpyError, UsageError, without_login
 from nutchpy.version import VERSION
 
 SECTIONS = {
@@ -17,9 +19,12 @@ SECTIONS = {
     "Crawl": "crawl demo sitemap freegen focus",
     "Use the pages": "export index search linkrank changes",
     "Look and ask": "serve why check audit sql readdb readlinkdb readseg readhostdb path",
-    "Edit and tidy": "retry forget dedup prune mergesegs verify",
+    "Edit and tidy": "retry accept forget dedup prune mergesegs verify",
     "From Apache Nutch": "nutch import-nutch",
 }
+
+
+_OPTION_NAMES = {"directory": "dir"}
 
 
 class _Sections(TyperGroup):
@@ -66,6 +71,17 @@ app.command(context_settings=nutch.NUTCH_CONTEXT)(nutch.nutch)
 app.add_typer(focus.app, name="focus")
 
 
+def _in_command_words(message: str) -> str:
+    """Errors name arguments as Python does, so `max_pages=5` becomes --max-pages 5 here."""
+
+    def as_option(match: re.Match[str]) -> str:
+        name = _OPTION_NAMES.get(match[1], match[1]).replace("_", "-")
+        value = "" if match[2] == "True" else match[2].strip("'")
+        return f"--{name} {value}".rstrip()
+
+    return re.sub(r"`([a-z_]+)=([^`]*)`", as_option, message)
+
+
 def run(arguments: list[str]) -> int:
     """The exit status. Typer's own main loop would give 1 to a closed pipe or an end of input."""
     command = typer.main.get_command(app)
@@ -77,10 +93,11 @@ def run(arguments: list[str]) -> int:
     except typer.Exit as request:
         return request.exit_code
     except typer.TyperException as error:
-        error.show()  # type: ignore[attr-defined]
+        error.show(usage := io.StringIO())  # type: ignore[attr-defined]
+        print(without_login(usage.getvalue()), end="", file=sys.stderr)
         return 2
     except NutchpyError as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
+        print(f"error: {printable(_in_command_words(str(error)))}", file=sys.stderr)
         return error.exit_status
     except typer.Abort:
         return FAILED

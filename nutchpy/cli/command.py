@@ -1,17 +1,18 @@
-"""What all commands share: four options, and the `Call` that they become."""
+"""What all commands share: a few options, and the `Call` that they become."""
 
 import inspect
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from nutchpy.cli.terminal import StderrProgress
+from nutchpy.cli.terminal import StderrProgress, log_to_stderr, printable
+from nutchpy.errors import NEEDS_ATTENTION
 
 if TYPE_CHECKING:
-    from nutchpy.api.crawl import Crawl
+    from nutchpy.crawl import Crawl
     from nutchpy.reports import Report
 
 
@@ -30,7 +31,22 @@ class Call:
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="No progress or summary.")] = False
 
+    verbose: Annotated[
+        int,
+        typer.Option(
+            "--verbose",
+            "-v",
+            count=True,
+            show_default=False,
+            help="Log stages; twice, each request.",
+        ),
+    ] = 0
+    log_format: Annotated[Literal["text", "json"], typer.Option(help="How log lines look.")] = (
+        "text"
+    )
+
     def __post_init__(self) -> None:
+        log_to_stderr(self.verbose, as_json=self.log_format == "json")
         self.progress = StderrProgress(self.quiet)
 
     @property
@@ -40,7 +56,7 @@ class Call:
         return read_overrides(self.overrides or [])
 
     def open(self, defaults: dict[str, object] | None = None) -> "Crawl":
-        from nutchpy.api.crawl import Crawl
+        from nutchpy.crawl import Crawl
 
         settings = (defaults or {}) | self.settings
         return Crawl(self.directory or ".", settings, progress=self.progress)
@@ -57,6 +73,13 @@ class Call:
             print(as_lines(report), file=out, flush=True)
         for note in notes_of(report):
             self.progress.note(note)
+
+    def raise_alarm(self, messages: list[str]) -> None:
+        """End with status 4 if something needs a person. Even --quiet does not hide that."""
+        for message in messages:
+            print(f"attention: {printable(message)}", file=sys.stderr)
+        if messages:
+            raise typer.Exit(NEEDS_ATTENTION)
 
 
 def add_commands(

@@ -57,11 +57,11 @@ def why(call: Call, url: Annotated[str, typer.Argument(help="Any address.")]) ->
     }
     record["attempts"] = [
         f"{item.at:%Y-%m-%d %H:%M:%S} {item.status} {item.http_status or ''} {item.reason or ''}"
-        + f" ({item.requests} requests)" * ((item.requests or 0) > 1)
+        + (f" ({item.requests} requests)" if (item.requests or 0) > 1 else "")
         for item in report.attempts
     ]
     record["inlinks"] = [
-        f'{link.url} "{link.anchor}"{" nofollow" * link.nofollow}'
+        f'{link.url} "{link.anchor}"{" nofollow" if link.nofollow else ""}'
         for link in report.inlinks[:_SHOWN_LINKS]
     ]
     print(printable(report.verdict), end="\n\n")

@@ -29,7 +29,9 @@ def index(
       nutchpy index --to opensearch+http://localhost:9200/pages
       nutchpy index --to mongodb://localhost/crawl.pages --full
     """
-    call.show(call.open().index(segments or None, to=to, full=full))
+    report = call.open().index(segments or None, to=to, full=full)
+    call.show(report)
+    call.raise_alarm(report.attention)
 
 
 def search(

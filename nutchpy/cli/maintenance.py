@@ -4,13 +4,16 @@ from typing import Annotated
 
 import typer
 
+from nutchpy.arguments import StatusName
 from nutchpy.cli.command import Call
 from nutchpy.cli.pipeline import DryRun, Expand, Seeds
 from nutchpy.errors import FAILED
 
 _SHOWN_LINKS = 20
 _PATTERN_HELP = "A regular expression, found anywhere in a URL."
-Status = Annotated[str | None, typer.Option(metavar="WORD", help="Only URLs of this status.")]
+Status = Annotated[
+    StatusName | None, typer.Option(metavar="WORD", help="Only URLs of this status.")
+]
 
 
 def sitemap(
@@ -111,6 +114,20 @@ def retry(
     call.show(call.open().retry(pattern, status=status, dry_run=dry_run))
 
 
+def accept(
+    call: Call,
+    host: Annotated[str, typer.Argument(help="A host whose pages are held.")],
+    dry_run: DryRun = False,
+) -> None:
+    """End a host's hold, and apply what it answered.
+
+    \b
+    Example:
+      nutchpy accept example.com && nutchpy index
+    """
+    call.show(call.open().accept(host, dry_run=dry_run))
+
+
 def mergesegs(
     call: Call,
     segments: Annotated[
@@ -160,4 +177,4 @@ def verify(
         raise typer.Exit(FAILED)
 
 
-COMMANDS = (sitemap, freegen, check, dedup, forget, retry, mergesegs, prune, verify)
+COMMANDS = (sitemap, freegen, check, dedup, forget, retry, accept, mergesegs, prune, verify)

@@ -8,12 +8,13 @@ from io import TextIOWrapper
 import pyarrow as pa
 import typer
 
-from nutchpy.api.crawl import Crawl
+from nutchpy.arguments import Part
 from nutchpy.cli.command import Call
 from nutchpy.cli.pipeline import NOTHING_DUE
 from nutchpy.cli.reading import show_record, show_rows
 from nutchpy.cli.rows import print_record
 from nutchpy.config.load import read_overrides, setting_types
+from nutchpy.crawl import Crawl
 from nutchpy.db.crawldb.status import check_status
 from nutchpy.errors import UsageError
 from nutchpy.export.files import make_folder
@@ -32,7 +33,7 @@ _STATUS_CODES = (
     "duplicate",
 )
 _DUMP = "part-r-00000"
-_PART_FLAGS = {
+_PART_FLAGS: dict[Part, str] = {
     "crawl_generate": "-nogenerate",
     "crawl_fetch": "-nofetch",
     "content": "-nocontent",

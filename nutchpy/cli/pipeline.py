@@ -147,7 +147,8 @@ def crawl(
 ) -> None:
     """Run all the stages: inject, some cycles, invertlinks.
 
-    Run it again to finish an interrupted crawl, or to take a finished one further.
+    Run it again to finish an interrupted crawl, or to take a finished one further. Exits
+    with status 4 when something needs a person, such as a host whose pages are held.
 
     \b
     Examples:
@@ -173,6 +174,7 @@ def crawl(
         until=until,
     )
     call.show(report)
+    call.raise_alarm(report.attention)
 
 
 COMMANDS = (inject, generate, fetch, parse, updatedb, invertlinks, crawl)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from nutchpy.arguments import ExportFormat, Part, StatusName, TableName
 from nutchpy.cli.command import Call
 from nutchpy.cli.pipeline import Collect
 from nutchpy.cli.terminal import data_output
@@ -22,16 +23,15 @@ Format = Annotated[
 Output = Annotated[
     str | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout.")
 ]
-Part = Literal[
-    "crawl_generate", "crawl_fetch", "content", "crawl_parse", "parse_data", "parse_text"
-]
 
 
 def readdb(
     call: Call,
     url: Url = None,
     dump: Dump = False,
-    status: Annotated[str | None, typer.Option(metavar="WORD", help="Dump one status.")] = None,
+    status: Annotated[
+        StatusName | None, typer.Option(metavar="WORD", help="Dump one status.")
+    ] = None,
     regex: Regex = None,
     format: Format = None,
     output: Output = None,
@@ -111,7 +111,7 @@ def readseg(
         rows = crawl.scan(part or "crawl_fetch", segment=segment, url=url)
         show_rows(rows, format, output)
     elif url:
-        parts = ["crawl_generate", "crawl_fetch", "content", "parse_data", "parse_text"]
+        parts: list[Part] = ["crawl_generate", "crawl_fetch", "content", "parse_data", "parse_text"]
         found = [crawl.scan(name, segment=segment, url=url) for name in parts]
         show_record(call, url, found, "that segment" if segment else "a segment")
     elif call.as_json:
@@ -173,7 +173,7 @@ def changes(
 def export(
     call: Call,
     format: Annotated[
-        Literal["jsonl", "json", "csv", "parquet", "warc", "files"] | None,
+        ExportFormat | None,
         typer.Option(help="By default as the file's name asks, or jsonl. files fills a folder."),
     ] = None,
     output: Output = None,
@@ -198,7 +198,10 @@ def export(
 
 def path(
     call: Call,
-    table: Annotated[str, typer.Argument(help="crawldb, linkdb, hostdb, or a segment's part.")],
+    table: Annotated[
+        TableName,
+        typer.Argument(metavar="TABLE", help="crawldb, linkdb, hostdb, or a segment's part."),
+    ],
     segment: Annotated[str | None, typer.Argument(help="A path or name; by default all.")] = None,
 ) -> None:
     """Print the files of a table's current version, one a line.

@@ -31,7 +31,7 @@ def _rows(report: Report, is_part: bool = False) -> list[tuple[str, str]]:
     for field in fields(report):
         value, label = getattr(report, field.name), field.name.replace("_", " ")
         if (
-            field.name == "notes"
+            field.name in ("notes", "attention")
             or value in (None, {}, [], ())
             or (is_part and label == "segments")
         ):

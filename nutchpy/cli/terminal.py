@@ -1,13 +1,16 @@
 """Writing to a terminal: progress, notes, and crawled text that must not act as control codes."""
 
 import io
+import json
+import logging
 import re
 import sys
 import threading
 import time
 from typing import IO, TYPE_CHECKING, Any, cast
 
-from nutchpy.errors import UsageError
+from nutchpy.clock import as_datetime
+from nutchpy.errors import UsageError, without_login
 from nutchpy.progress import Step
 
 if TYPE_CHECKING:
@@ -18,8 +21,12 @@ if TYPE_CHECKING:
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+# These log, with a traceback, what they also raise.
+_NOISY_LIBRARIES = {"aiohttp", "asyncio", "distributed", "tornado", "urllib3"}
+
+
 def printable(text: str) -> str:
-    """The escapes are JSON's, so JSON stays valid."""
+    """Escape control characters. The escapes are JSON's, so JSON stays valid."""
     return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
@@ -97,3 +104,26 @@ def _clock(seconds: float) -> str:
     minutes, seconds = divmod(int(seconds), 60)
     hours = f"{minutes // 60}:{minutes % 60:02d}" if minutes >= 60 else str(minutes)
     return f"{hours}:{seconds:02d}"
+
+
+class _LogFormatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        moment = as_datetime(record.created).isoformat(timespec="milliseconds")
+        message = without_login(super().format(record))
+        if not self._as_json:
+            return printable(f"{moment} {record.levelname} {record.name}: {message}")
+        fields = {"time": moment, "level": record.levelname, "logger": record.name}
+        return json.dumps(fields | {"process": record.process, "message": message})
+
+
+def log_to_stderr(verbosity: int, as_json: bool) -> None:
+    """Show warnings; with 1 also stages and holds, and with 2 each request."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_LogFormatter(as_json))
+    handler.addFilter(lambda record: record.name.partition(".")[0] not in _NOISY_LIBRARIES)
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.getLogger("nutchpy").setLevel(max(logging.WARNING - 10 * verbosity, logging.DEBUG))

@@ -224,6 +224,6 @@ def proxy_url(text: str, key: str) -> str:
     except ValueError:
         pass
     raise SettingsError(
-        f"{key} is not a proxy address. Write http://host:port or socks5://user:password@host:port,"
-        " with any special characters of the login percent-encoded."
+        f"{key} is not a proxy address. Write http://host:port or socks5://host:port,"
+        " with any special characters of a login before the host percent-encoded."
     )

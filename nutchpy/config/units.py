@@ -58,20 +58,20 @@ def parse_moment(value: str | float | datetime, option: str, direction: int) -> 
     text = str(value).strip().upper()
     try:
         if re.match(r"\d{4}-\d\d-\d\d", text):
-            return datetime.fromisoformat(
-                text.removesuffix(" UTC") + "Z" * ("UTC" in text)
-            ).timestamp()
+            return datetime.fromisoformat(text.replace(" UTC", "Z")).timestamp()
         if re.fullmatch(r"\d\d?:\d\d(:\d\d)?", text):
             hour, minute, second = map(int, f"{text}:0".split(":")[:3])
             moment = datetime.now().replace(hour=hour, minute=minute, second=second, microsecond=0)
-            is_wrong_side = (moment.timestamp() - time.time()) * direction < 0
-            return (moment + timedelta(days=direction * is_wrong_side)).timestamp()
+            if (moment.timestamp() - time.time()) * direction < 0:
+                moment += timedelta(days=direction)
+            return moment.timestamp()
         if (seconds := parse_duration(text)) < _LONGEST_BARE_NUMBER or not text.isdigit():
             return time.time() + direction * min(seconds, time.time())
     except (ValueError, OverflowError):
         pass
     raise UsageError(
-        f"{option} {value}: write a date or time such as 2027-01-31, 2027-01-31T06:00 or 06:00, "
+        f"`{option}={value!r}`: write a date or time such as 2027-01-31, "
+        "2027-01-31T06:00 or 06:00, "
         "or a duration such as 12h."
     )
 
@@ -80,4 +80,4 @@ def duration_option(value: str | float, option: str) -> float:
     try:
         return parse_duration(str(value))
     except ValueError as error:
-        raise UsageError(f"{option} {value}: {error}.") from None
+        raise UsageError(f"`{option}={value!r}`: {error}.") from None

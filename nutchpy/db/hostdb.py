@@ -8,17 +8,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchpy import schemas
-from nutchpy.config.settings import Settings
+from nutchpy.clock import DAY, latest_plausible
+from nutchpy.config.settings import MB, Settings
 from nutchpy.storage.journal import journals_in, read_journal
-from nutchpy.storage.parquet import read_parquet
-from nutchpy.storage.rewrite import first_of_each, replace_rows, rewrite
+from nutchpy.storage.parquet import in_groups, read_parquet
+from nutchpy.storage.rewrite import Upsert, first_of_each, replace_rows, rewrite
 from nutchpy.storage.sql import Sql
-from nutchpy.storage.tables import HOSTDB, Table
+from nutchpy.storage.tables import Table, TableKind
 from nutchpy.storage.versions import Writer
 from nutchpy.urls.scope import Scope
 
 # Beside the HostDB rather than in a segment, so that a fetch of any segment finds them.
 HOST_JOURNALS = "hostdb/journals"
+
+MAX_PAUSE = 7 * DAY  # for an absurd Retry-After or Crawl-delay
+_FILE_BYTES = 8 * MB  # a row may hold a robots.txt of half a megabyte
+
+HOSTDB = TableKind(
+    "hostdb",
+    schemas.HOSTDB,
+    ("host",),
+    file_rows=4096,
+    file_bytes=_FILE_BYTES,
+    backfills={"updated_at": f"later(next_request, -{MAX_PAUSE})"},  # the earliest it can have been
+)
 
 _SEED_HOSTS = """
     SELECT o.* REPLACE ('seed' AS scope) FROM old o WHERE scope IS DISTINCT FROM 'seed'
@@ -30,7 +43,12 @@ _SEED_HOSTS = """
 def seed_hosts(writer: Writer, sql: Sql, rows: str) -> None:
     """Bring the `host`s of a relation into scope."""
     hosts = sql.stream(f"SELECT DISTINCT site(host) AS host FROM {rows} ORDER BY 1")
-    rewrite(writer, HOSTDB, hosts, _SEED_HOSTS)
+    rewrite(writer, HOSTDB, hosts, Upsert(_SEED_HOSTS))
+
+
+def is_postponed(now: float) -> str:
+    """SQL for whether a host waits. A pause set by a clock that ran ahead does not count."""
+    return f"(postponed_until > moment({now}) AND updated_at <= moment({latest_plausible()}))"
 
 
 def load_scope(hostdb: Table, settings: Settings) -> Scope:
@@ -39,7 +57,7 @@ def load_scope(hostdb: Table, settings: Settings) -> Scope:
 
 @lru_cache(maxsize=1)
 def sites_in_scope(hostdb: Table) -> dict[str, str]:
-    """Each with how it got there: `seed` or `redirect`."""
+    """The hosts in scope, each with how it got there: `seed` or `redirect`."""
     sites: dict[str, str] = {}
     for path in hostdb.paths:
         rows = read_parquet(hostdb.store, path, ["host", "scope"]).drop_null()
@@ -50,7 +68,7 @@ def sites_in_scope(hostdb: Table) -> dict[str, str]:
 def read_hosts(hostdb: Table, sites: list[str]) -> Iterator[dict[str, Any]]:
     wanted = pa.array(sites, schemas.TEXT)
     for path in hostdb.paths_holding(sorted(sites)):
-        rows = read_parquet(hostdb.store, path)
+        rows = hostdb.completed(read_parquet(hostdb.store, path))
         yield from rows.filter(pc.is_in(rows["host"], wanted)).to_pylist()
 
 
@@ -58,9 +76,7 @@ def absorb_host_journals(writer: Writer) -> list[str]:
     """Fold the journals into the writer's state. Remove the returned files after the commit."""
     paths = journals_in(writer.store, HOST_JOURNALS)
     for path in paths:
-        batches = read_journal(writer.store, path, schemas.HOSTDB)
-        rows = pa.Table.from_batches(batches, schemas.HOSTDB)
-        if len(rows):
+        for rows in in_groups(read_journal(writer.store, path, schemas.HOSTDB), _FILE_BYTES):
             rewrite(writer, HOSTDB, _newest_rows(rows).to_reader(), _merge_hosts)
     return paths
 

@@ -7,13 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nutchpy import schemas
-from nutchpy.db.crawldb.status import EXPORTED
+from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED
 from nutchpy.storage.parquet import parquet_paths, read_parquet, write_parquet
 from nutchpy.storage.rewrite import rewrite, set_columns
+from nutchpy.storage.segment import Segment, scan_segments
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.store import Store, unique_name
-from nutchpy.storage.tables import CRAWLDB, LINKDB, Table
+from nutchpy.storage.tables import Table, TableKind
 from nutchpy.storage.versions import SCRATCH, Writer
+
+LINKDB = TableKind("linkdb", schemas.LINKDB, ("url", "source"), file_rows=262_144)
 
 MAX_ANCHORS = 50
 
@@ -22,26 +25,48 @@ FOLLOWED_TAGS = ("a", "frame", "iframe", "meta")
 IS_EDGE = f"(NOT nofollow AND tag IN {FOLLOWED_TAGS})"
 
 
-def gather_anchors(linkdb: Table, sql: Sql, urls: str) -> None:
-    """Make the table `anchors`: the commonest texts of the links to each `url` of a relation."""
-    sql.run("CREATE OR REPLACE TEMP TABLE anchors (url TEXT, anchors TEXT[])")
+def gather_anchors(linkdb: Table, sql: Sql, urls: str) -> str:
+    """A relation of the commonest texts of the links to each `url` of another, as `anchors`."""
+    anchors = sql.temp("SELECT NULL::TEXT AS url, NULL::TEXT[] AS anchors LIMIT 0")
     for links in linkdb.ranges(sql, near=urls):  # lists cannot spill to disk
         sql.run(f"""
-            INSERT INTO anchors
+            INSERT INTO {anchors}
             SELECT url, min_by(anchor, (-uses, anchor), {MAX_ANCHORS}) FROM (
                 SELECT url, anchor, count(*) AS uses FROM {links} SEMI JOIN {urls} USING (url)
                 WHERE anchor <> '' AND NOT nofollow GROUP BY ALL)
             GROUP BY url""")
+    return anchors
 
 
-def replace_links(writer: Writer, sql: Sql, links: str | None) -> None:
-    """Put the rows of a query, or none, in place of those from the `url`s of `sources`."""
+def stored_links(sql: Sql, segments: list[Segment], pages: str) -> str:
+    """A query for the links of the pages that a relation names by `url` and `segment`."""
+    return f"""
+        SELECT link.url, source, link.anchor, link.nofollow, link.tag
+        FROM (SELECT url AS source, unnest(outlinks) AS link
+              FROM {scan_segments(sql, segments, "parse_data")}
+              SEMI JOIN {pages} USING (url, segment))"""
+
+
+def restore_links(writer: Writer, sql: Sql, urls: str) -> None:
+    """Give the `url`s of a relation the links of the content that the CrawlDB has for them."""
+    pages = sql.temp(f"""
+        SELECT url, content_segment AS segment FROM (SELECT url FROM {urls})
+        LEFT JOIN {writer.table(CRAWLDB).scan_near(sql, urls)} USING (url)""")
+    names = sql.rows(f"SELECT DISTINCT segment FROM {pages} WHERE segment IS NOT NULL")
+    segments = [writer.segment(name) for (name,) in names]
+    replace_links(writer, sql, pages, stored_links(sql, segments, pages))
+
+
+def replace_links(writer: Writer, sql: Sql, sources: str, links: str | None) -> None:
+    """Put the rows of the query `links`, or none, in place of the links from the `url`s of
+    `sources`.
+    """
     linkdb, store = writer.table(LINKDB), writer.store
     merge = _ReplaceLinks(store, f"{SCRATCH}/{unique_name()}", notes_anchors=bool(linkdb.rows))
-    write_parquet(store, merge.sources, sql.table("SELECT url FROM sources"))
+    write_parquet(store, merge.sources, sql.table(f"SELECT url FROM {sources}"))
     holders = sql.rows(f"""
         SELECT DISTINCT file_index FROM {linkdb.scan(sql)}
-        WHERE source IN (SELECT url FROM sources)""")
+        WHERE source IN (SELECT url FROM {sources})""")
     rows = sql.stream(f"{links} ORDER BY ALL") if links else LINKDB.schema.empty_table().to_reader()
     rewrite(writer, LINKDB, rows, merge, also={linkdb.files[row[0]].name for row in holders})
     if writer.table(LINKDB).rows and not linkdb.rows:
@@ -60,7 +85,9 @@ def _mark_relinked(writer: Writer, sql: Sql, urls: str) -> None:
 
 @dataclass(frozen=True)
 class _ReplaceLinks:
-    """Leaves in `folder` files of the targets whose anchors an index must be sent again."""
+    """The merge that replaces links. It leaves in `folder` lists of the targets whose anchor texts
+    changed.
+    """
 
     store: Store
     folder: str

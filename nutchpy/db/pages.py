@@ -12,29 +12,43 @@ from itertools import accumulate
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nutchpy import schemas
-from nutchpy.db.crawldb.status import EXPORTED
-from nutchpy.db.linkdb import gather_anchors
+from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED
+from nutchpy.db.crawldb.tombstones import FORGOTTEN
+from nutchpy.db.linkdb import LINKDB, gather_anchors
 from nutchpy.errors import StorageError
-from nutchpy.storage.parquet import open_parquet
-from nutchpy.storage.segment import SegmentFolder
+from nutchpy.schemas import PAGES
+from nutchpy.storage.parquet import open_parquet, read_groups
+from nutchpy.storage.segment import SegmentFolder, scan_segments
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.store import Store
-from nutchpy.storage.tables import CRAWLDB, FORGOTTEN, LINKDB
 from nutchpy.storage.versions import Snapshot
 
 # Columns by part of a segment. The parts must hold their pages in the same order and file names.
 Stored = dict[str, list[str]]
 
 _ROWS_AT_ONCE = 16_384
+_COMPARED_CHARACTERS = 100_000
 
 
 def with_stored_columns(
     snapshot: Snapshot, sql: Sql, query: str, stored: Stored
 ) -> Iterator[pa.Table]:
     """The rows of a query with `url` and `content_segment`, plus columns of those segments."""
-    sql.run(f"CREATE OR REPLACE TEMP TABLE chosen AS {query}")
-    return read_located(snapshot.store, locate(snapshot, sql, "chosen", stored), stored)
+    return read_located(snapshot.store, locate(snapshot, sql, sql.temp(query), stored), stored)
+
+
+def load_texts(snapshot: Snapshot, sql: Sql, pages: str) -> str:
+    """A relation of `url` and `content_segment` with each page's `title` and the start of its
+    `text`.
+    """
+    texts = sql.temp("SELECT '' AS url, '' AS content_segment, '' AS title, '' AS text LIMIT 0")
+    stored = {"parse_data": ["title"], "parse_text": ["text"]}
+    located = list(locate(snapshot, sql, sql.temp(f"FROM {pages}"), stored))
+    for rows in read_located(snapshot.store, located, stored):
+        sql.run(f"""
+            INSERT INTO {texts} SELECT url, content_segment, title, text[:{_COMPARED_CHARACTERS}]
+            FROM {sql.bind(rows, f"{texts}_batch")}""")
+    return texts
 
 
 def locate(snapshot: Snapshot, sql: Sql, rows: str, stored: Stored) -> Iterator[pa.RecordBatch]:
@@ -50,13 +64,14 @@ def locate(snapshot: Snapshot, sql: Sql, rows: str, stored: Stored) -> Iterator[
             "content_segment": [segment.name for segment, _ in files],
             "file_name": [name for _, name in files],
         }
-        sql.bind("owners", pa.table(owners))
+
         paths = [segment.path(part, name) for segment, name in files]
         query = f"""
             SELECT r.*, file, file_name, position
             FROM (SELECT url, file_index AS file, file_row_number AS position
-                  FROM {sql.scan(paths, positions=True)})
-            JOIN owners USING (file) JOIN {rows} r USING (url, content_segment)
+                  FROM {sql.scan(paths)})
+            JOIN {sql.bind(pa.table(owners))} USING (file)
+            JOIN {rows} r USING (url, content_segment)
             ORDER BY file, position"""
         for batch in sql.stream(query, _ROWS_AT_ONCE):
             missing -= len(batch)
@@ -93,66 +108,63 @@ def _pick(
             if last > first:
                 group = rows[first:last]
                 within = pc.subtract(group["position"], end - sizes[index])
-                for file, names in files:
-                    stored = file.read_row_group(index, names, use_threads=False).take(within)
+                for file, names in (item for item in files if item[1]):
+                    stored = read_groups(file, [index], names).take(within)
                     for name in names:
                         group = group.append_column(name, stored[name])
                 yield group
             first = last
 
 
-PAGES = pa.schema(
-    {
-        "url": schemas.TEXT,
-        "host": schemas.TEXT,
-        "title": schemas.TEXT,
-        "text": schemas.TEXT,
-        "description": schemas.TEXT,
-        "language": schemas.TEXT,
-        "content_type": schemas.TEXT,
-        "fetched_at": schemas.TIME,
-        "digest": schemas.TEXT,
-        "score": pa.float64(),
-        "link_rank": pa.float64(),
-        "depth": pa.int32(),
-        "anchors": schemas.TEXTS,
-        "metadata": schemas.TEXT_MAP,
-        "headings": schemas.TEXTS,
-    }
-)
-PAGES = PAGES.append(pa.field("json_ld", schemas.TEXTS, metadata=schemas.IS_JSON))
-PAGES = PAGES.append(pa.field("fields", schemas.TEXT, metadata=schemas.IS_JSON))
-DOCUMENTS = pa.schema([*PAGES, ("deleted", pa.bool_()), ("version", pa.int64())])
-
+# A page's columns, by where they are stored.
+_RENAMED = {"fetched_at": "settled_at", "digest": "signature"}
+_OF_CRAWLDB = "url host fetched_at digest score link_rank depth metadata".split()
+_FROM_CRAWLDB = ", ".join(f"{_RENAMED.get(name, name)} AS {name}" for name in _OF_CRAWLDB)
 _STORED = {
     "parse_data": "title description language content_type headings json_ld fields".split(),
     "parse_text": ["text"],
 }
+DOCUMENTS = pa.schema([*PAGES, ("deleted", pa.bool_()), ("version", pa.int64())])
 
 
-def exported_pages(snapshot: Snapshot) -> Iterator[pa.RecordBatch]:
+def pages_view(snapshot: Snapshot, sql: Sql) -> str:
+    """The exported pages as a relation for users' SQL, with `relevance` and `outlinks`."""
+    stored = _STORED | {"parse_data": [*_STORED["parse_data"], "outlinks"]}
+    parts = "".join(
+        f"""JOIN (SELECT url, segment, {", ".join(names)}
+                  FROM {scan_segments(sql, snapshot.segments(), part)}) USING (url, segment)"""
+        for part, names in stored.items()
+    )
+    columns = ", ".join(name for name in PAGES.names if name != "anchors")
+    return f"""(
+        SELECT {columns}, relevance, outlinks FROM (
+            SELECT {_FROM_CRAWLDB}, relevance, content_segment AS segment
+            FROM {snapshot.table(CRAWLDB).scan(sql)} WHERE {EXPORTED}) {parts})"""
+
+
+def exported_pages(snapshot: Snapshot, schema: pa.Schema = PAGES) -> Iterator[pa.RecordBatch]:
     with snapshot.sql() as sql:
         rows = versioned_rows(snapshot, sql)
-        yield from read_pages(snapshot.store, locate_pages(snapshot, sql, rows), PAGES)
+        yield from read_pages(
+            snapshot.store, locate_pages(snapshot, sql, rows, "anchors" in schema.names), schema
+        )
 
 
 def documents(snapshot: Snapshot, since: int) -> Iterator[pa.RecordBatch]:
     """The deletions after a version of the crawl, then the pages that are new or changed."""
     with snapshot.sql() as sql:
         rows = f"(FROM {versioned_rows(snapshot, sql)} WHERE version > {since})"
-        sql.bind("blank", DOCUMENTS.empty_table())
         for batch in sql.stream(f"""
-            FROM blank UNION ALL BY NAME
+            FROM {sql.bind(DOCUMENTS.empty_table())} UNION ALL BY NAME
             SELECT url, host, deleted, version FROM {rows} WHERE deleted"""):
             yield batch.cast(DOCUMENTS)
         yield from read_pages(snapshot.store, locate_pages(snapshot, sql, rows), DOCUMENTS)
 
 
 def versioned_rows(snapshot: Snapshot, sql: Sql) -> str:
-    """A FROM clause for each URL that is or once was exported, and when that last changed."""
+    """A relation for each URL that is or once was exported, and when that last changed."""
     known = f"""(
-        SELECT url, host, settled_at AS fetched_at, signature AS digest, score, link_rank, depth,
-               metadata, content_segment, NOT {EXPORTED} AS deleted,
+        SELECT {_FROM_CRAWLDB}, content_segment, NOT {EXPORTED} AS deleted,
                if(deleted, changed_version, greatest(
                    changed_version, relinked_version, {snapshot.state.relinked_version})) AS version
         FROM {snapshot.table(CRAWLDB).scan(sql)}
@@ -166,18 +178,23 @@ def versioned_rows(snapshot: Snapshot, sql: Sql) -> str:
         WHERE changed_version IS NOT NULL)"""
 
 
-def locate_pages(snapshot: Snapshot, sql: Sql, rows: str) -> Iterator[pa.RecordBatch]:
+def locate_pages(
+    snapshot: Snapshot, sql: Sql, rows: str, with_anchors: bool = True
+) -> Iterator[pa.RecordBatch]:
     """For the live ones of these `versioned_rows`, all that `read_pages` needs."""
-    sql.run(f"CREATE OR REPLACE TEMP TABLE chosen AS FROM {rows} WHERE NOT deleted")
-    gather_anchors(snapshot.table(LINKDB), sql, "chosen")
-    with_anchors = """(
-        SELECT chosen.*, coalesce(a.anchors, []) AS anchors
-        FROM chosen LEFT JOIN anchors a USING (url))"""
-    return locate(snapshot, sql, with_anchors, _STORED)
+    live = sql.temp(f"FROM {rows} WHERE NOT deleted")
+    if with_anchors:
+        live = f"""(
+            SELECT p.*, coalesce(a.anchors, []) AS anchors FROM {live} p
+            LEFT JOIN {gather_anchors(snapshot.table(LINKDB), sql, live)} a USING (url))"""
+    return locate(snapshot, sql, live, _STORED)
 
 
 def read_pages(
     store: Store, located: Iterable[pa.RecordBatch], schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
-    for rows in read_located(store, located, _STORED):
+    wanted = {
+        part: [name for name in names if name in schema.names] for part, names in _STORED.items()
+    }
+    for rows in read_located(store, located, wanted):
         yield from rows.select(schema.names).cast(schema).to_batches()

@@ -11,12 +11,11 @@ from urllib.parse import unquote
 
 import msgspec
 
-from nutchpy.db.crawldb.status import HAS_FILE
+from nutchpy.db.crawldb.status import CRAWLDB, HAS_FILE
 from nutchpy.db.pages import with_stored_columns
 from nutchpy.errors import UsageError
 from nutchpy.export.formats import output_file
 from nutchpy.parsing.markup import BINARY, DOCX, HTML_TYPES, media_type
-from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.scope import extension_of
 

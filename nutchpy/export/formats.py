@@ -160,7 +160,9 @@ def as_text(value: object) -> str:
 def output_file(path: str) -> Iterator[IO[bytes]]:
     """An earlier file of that name is replaced only by a complete one."""
     if path.lower().startswith("s3://"):
-        raise UsageError("-o writes to this machine only. Name a local file, and upload that.")
+        raise UsageError(
+            "`output=` writes to this machine only. Name a local file, and upload that."
+        )
     is_special = os.path.exists(path) and not os.path.isfile(path)  # a pipe or a device
     target = path if is_special else os.path.realpath(path)
     staged = path if is_special else f"{target}.{unique_name()}.tmp"

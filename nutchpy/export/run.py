@@ -6,15 +6,13 @@ from typing import IO
 import pyarrow as pa
 
 from nutchpy.db.crawldb.schedule import unfinished_segments
-from nutchpy.db.crawldb.status import EXPORTED, HAS_FILE, WHY_NOT_EXPORTED
-from nutchpy.db.pages import PAGES, exported_pages
+from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED, HAS_FILE, WHY_NOT_EXPORTED
+from nutchpy.db.pages import exported_pages
 from nutchpy.export.formats import WRITERS, output_file, write_file
 from nutchpy.reports import Counts, ExportReport, add_counts
-from nutchpy.storage.tables import CRAWLDB
+from nutchpy.schemas import PAGES
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.scope import file_types
-
-FORMATS = ("jsonl", "json", "csv", "parquet", "warc", "files")
 
 
 def export(snapshot: Snapshot, out: str | IO[bytes], format: str) -> ExportReport:

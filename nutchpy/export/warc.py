@@ -7,10 +7,9 @@ from typing import IO, Any
 
 from warcio import StatusAndHeaders, WARCWriter
 
-from nutchpy.db.crawldb.status import HAS_FILE
+from nutchpy.db.crawldb.status import CRAWLDB, HAS_FILE
 from nutchpy.db.pages import with_stored_columns
 from nutchpy.export.formats import python_rows
-from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
 from nutchpy.version import VERSION
 
@@ -19,6 +18,13 @@ _STORED = {"content": ["headers", "body", "http_status", "fetched_at", "truncate
 _OF_THE_TRANSFER = {"content-length", "content-encoding", "transfer-encoding", "content-md5"}
 _OF_THE_TRANSFER |= {"digest", "content-digest", "repr-digest"}
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
+
+
+class _ExactHeaders(StatusAndHeaders):  # type: ignore[misc]
+    """Headers that stay as they were sent. warcio would percent-encode all that is not ASCII."""
+
+    def to_ascii_bytes(self, filter_func: Any = None) -> bytes:
+        return bytes(self.to_bytes(filter_func, encoding="latin-1"))
 
 
 def write_warc(snapshot: Snapshot, out: IO[bytes], compressed: bool) -> int:
@@ -43,7 +49,7 @@ def _record(writer: WARCWriter, row: dict[str, Any]) -> object:
         for name, values in row["headers"].items()
         for value in values.split("\n")
     ]
-    head = StatusAndHeaders(
+    head = _ExactHeaders(
         f"{status} {responses.get(status, 'OK')}",
         [*headers, ("content-length", str(len(body)))],
         protocol="HTTP/1.1",

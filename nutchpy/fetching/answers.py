@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import quote
 
+from nutchpy.fetching.challenges import is_challenge
 from nutchpy.fetching.client import Reply
 from nutchpy.parsing.markup import instant_refresh, refresh_in_page
+from nutchpy.reasons import Reason, Status
 
-PROXY_FAILURES = frozenset({"proxy_auth", "proxy_unreachable"})
-_LASTING_FAILURES = frozenset({"tls", "private_address", "proxy_auth"})
+PROXY_FAILURES = frozenset({Reason.PROXY_AUTH, Reason.PROXY_UNREACHABLE})
+_LASTING_FAILURES = frozenset({Reason.TLS, Reason.PRIVATE_ADDRESS, Reason.PROXY_AUTH})
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    status: str
+    status: Status
     reason: str | None = None
     location: str | None = None  # as the server gave it
     worth_retrying: bool = False
@@ -24,39 +26,48 @@ class Verdict:
     blames_host: bool = False
 
 
-_FETCHED = Verdict("fetched")
+_FETCHED = Verdict(Status.FETCHED)
 
 
 def judge(reply: Reply, url: str, *, was_conditional: bool = False) -> Verdict:
     if reply.failure or reply.status is None:
         return Verdict(
-            "deferred" if reply.failure in PROXY_FAILURES else "failed",
+            Status.DEFERRED if reply.failure in PROXY_FAILURES else Status.FAILED,
             reply.failure,
             worth_retrying=reply.failure not in _LASTING_FAILURES,
-            blames_host=reply.failure not in {*PROXY_FAILURES, "private_address"},
+            blames_host=reply.failure not in {*PROXY_FAILURES, Reason.PRIVATE_ADDRESS},
         )
     code = reply.status
+    if is_challenge(code, reply.headers, reply.body):
+        # It is asked no more now, but a pause that it asks for is still kept.
+        return Verdict(
+            Status.FAILED, Reason.CHALLENGE, pauses_host=code in (429, 503), blames_host=True
+        )
     if 200 <= code < 300:
         target = instant_refresh(_as_url(reply.header("refresh")), url) or refresh_in_page(
             reply.body, reply.header("content-type"), url
         )
-        return Verdict("redir_temp", "refresh", target) if target else _FETCHED
+        return Verdict(Status.REDIR_TEMP, Reason.REFRESH, target) if target else _FETCHED
     if code == 304 and was_conditional:
-        return Verdict("notmodified")
+        return Verdict(Status.NOTMODIFIED)
     if 300 <= code < 400:
         if code == 304 or not (location := _as_url(reply.header("location"))):
-            return Verdict("failed", "bad_redirect")
-        return Verdict("redir_perm" if code in (301, 308) else "redir_temp", location=location)
+            return Verdict(Status.FAILED, Reason.BAD_REDIRECT)
+        return Verdict(
+            Status.REDIR_PERM if code in (301, 308) else Status.REDIR_TEMP, location=location
+        )
     if code in (404, 410):
-        return Verdict("gone", "not_found")
+        return Verdict(Status.GONE, Reason.NOT_FOUND)
     if code in (429, 503):
-        reason = "rate_limited" if code == 429 else "unavailable"
-        return Verdict("failed", reason, worth_retrying=True, pauses_host=True, blames_host=True)
+        reason = Reason.RATE_LIMITED if code == 429 else Reason.UNAVAILABLE
+        return Verdict(
+            Status.FAILED, reason, worth_retrying=True, pauses_host=True, blames_host=True
+        )
     if code == 408 or 500 <= code < 600:
-        reason = "timeout" if code == 408 else "server_error"
-        return Verdict("failed", reason, worth_retrying=True, blames_host=True)
-    reason = {401: "unauthorized", 403: "forbidden"}.get(code, "http_error")
-    return Verdict("failed", reason, blames_host=code == 403)
+        reason = Reason.TIMEOUT if code == 408 else Reason.SERVER_ERROR
+        return Verdict(Status.FAILED, reason, worth_retrying=True, blames_host=True)
+    reason = {401: Reason.UNAUTHORIZED, 403: Reason.FORBIDDEN}.get(code, Reason.HTTP_ERROR)
+    return Verdict(Status.FAILED, reason, blames_host=code == 403)
 
 
 def retry_after(reply: Reply) -> float | None:

@@ -4,6 +4,7 @@ import asyncio
 import re
 import zlib
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ from nutchpy.config.settings import Settings
 from nutchpy.fetching.cookies import CookieJars
 from nutchpy.fetching.routes import Routes
 from nutchpy.fetching.transport import RequestFailedError, StaleConnectionError, Transport
-from nutchpy.storage.local import LocalStore
+from nutchpy.reasons import Reason
 from nutchpy.storage.store import Store, unique_name
 from nutchpy.textfiles import GZIP_MAGIC
 from nutchpy.urls.hosts import origin_of
@@ -32,7 +33,7 @@ class BadEncodingError(Exception):
 class Spool:
     """Hundreds of large downloads at once must cost neither memory nor open files."""
 
-    def __init__(self, store: LocalStore, folder: str) -> None:
+    def __init__(self, store: Store, folder: str) -> None:
         self.size = 0
         self._store = store
         self._folder = folder
@@ -43,8 +44,8 @@ class Spool:
     def add(self, chunk: bytes) -> None:
         if self.size - self._spilled > _MEMORY_BYTES:
             self._path = self._path or f"{self._folder}/{unique_name()}.body"
-            with self._store.append(self._path) as file:
-                file.writelines(self._chunks)
+            with closing(self._store.append(self._path)) as file:
+                file.write(b"".join(self._chunks))
             self._chunks, self._spilled = [], self.size
         self._chunks.append(chunk)
         self.size += len(chunk)
@@ -108,7 +109,7 @@ def _read_with_arrow(data: bytes, codec: str, limit: int) -> tuple[bytes, bool]:
     return bytes(output), True
 
 
-_ERROR_BODY_BYTES = 65_536  # read only so that the connection can be used again
+_ERROR_BODY_BYTES = 65_536  # enough to know a bot wall by
 _IN_EXTENSIONS = httpx.URL("")  # it would refuse some hosts that browsers accept
 _NO_BODY = httpx.ByteStream(b"")
 
@@ -152,22 +153,22 @@ class Client:
         try:
             async with asyncio.timeout(self._timeout):
                 await self._exchange(url, headers, limit, reply, spool)
-            if _has_content(reply):
-                codings = reply.headers.get("content-encoding", "")
-                reply.body, reply.truncated = decode_body(
-                    spool.read(), codings, limit, is_cut=spool.size > limit or _is_partial(reply)
-                )
+            limit = limit if _has_content(reply) else _ERROR_BODY_BYTES
+            codings = reply.headers.get("content-encoding", "")
+            reply.body, reply.truncated = decode_body(
+                spool.read(), codings, limit, is_cut=spool.size > limit or _is_partial(reply)
+            )
         except RequestFailedError as error:
             reply.failure, reply.was_stale = error.reason, isinstance(error, StaleConnectionError)
         except TimeoutError:
-            reply.failure = "timeout"
+            reply.failure = Reason.TIMEOUT
         except BadEncodingError:
-            reply.failure = "bad_encoding"
+            reply.failure = Reason.BAD_ENCODING
         finally:
             spool.discard()
         if reply.status and not _has_content(reply):
             is_proxys = reply.status == 407 and self.route(origin_of(url)).proxy
-            reply.failure = "proxy_auth" if is_proxys else None  # its body does not matter
+            reply.failure = Reason.PROXY_AUTH if is_proxys else None  # its body does not matter
         return reply
 
     async def close(self) -> None:

@@ -9,19 +9,20 @@ from functools import partial
 import pyarrow as pa
 
 from nutchpy.config.settings import Settings
-from nutchpy.db.hostdb import HOST_JOURNALS, absorb_host_journals
+from nutchpy.db.hostdb import HOST_JOURNALS, HOSTDB, absorb_host_journals
 from nutchpy.errors import WorkerDiedError
 from nutchpy.fetching.assignments import Assignment, close_assignments
 from nutchpy.fetching.fetchlist import finished_rows, tally
 from nutchpy.fetching.results import recover
 from nutchpy.fetching.task import AuxiliaryFetch, Cookies, FetchTask, Outcome
+from nutchpy.reasons import Reason
 from nutchpy.reports import FetchReport
+from nutchpy.runtime.processes import TaskLink
 from nutchpy.runtime.runner import Runner, SpareWork
 from nutchpy.storage.journal import journals_in
 from nutchpy.storage.parquet import read_row_groups
 from nutchpy.storage.segment import Segment, SegmentFolder
 from nutchpy.storage.store import unique_name
-from nutchpy.storage.tables import HOSTDB
 from nutchpy.storage.versions import SCRATCH, Writer
 from nutchpy.urls.hosts import partition_of
 
@@ -29,10 +30,11 @@ _FEW_URLS = 500
 _SHORTEST_ASSIGNMENT = 3.0  # workers often join one after the other
 _MAX_STALLS = 5
 _MAX_COOKIE_DOMAINS = 20_000
+_PROXY_SETTINGS = "fetch.proxy or HTTP_PROXY and HTTPS_PROXY"
 PROXY_ADVICE = {
-    "proxy_auth": "The proxy refused the login. Check fetch.proxy or HTTP_PROXY and HTTPS_PROXY.",
-    "proxy_unreachable": "The proxy cannot be reached, or is of another kind. Check fetch.proxy or "
-    "HTTP_PROXY and HTTPS_PROXY, and whether it needs http:// or socks5://.",
+    Reason.PROXY_AUTH: f"The proxy refused the login. Check {_PROXY_SETTINGS}.",
+    Reason.PROXY_UNREACHABLE: "The proxy cannot be reached, or is of another kind. "
+    f"Check {_PROXY_SETTINGS}, and whether it needs http:// or socks5://.",
 }
 
 
@@ -79,7 +81,9 @@ class Fetcher:
             self._was_cut_short |= writer.store.exists(segment.work())
             task = partial(
                 FetchTask,
-                *(segment, writer.table(HOSTDB), settings or writer.settings),
+                segment=segment,
+                hostdb=writer.table(HOSTDB),
+                settings=settings or writer.settings,
                 deadline=deadline,
                 command_began=self._began,
                 was_cut_short=self._was_cut_short,
@@ -114,10 +118,10 @@ class Fetcher:
         is_small = waiting.total() < _FEW_URLS and not runner.is_cluster
         workers = 1 if is_small else runner.workers
         shares = _divide(waiting, workers, limit)
-        is_far = runner.is_cluster or store.is_remote
+        is_far = runner.is_cluster or store.locks_expire
         assignment = Assignment.open(store, self.writer.settings.run.lease) if is_far else None
         tasks = [
-            task(hosts=hosts, limit=share, assignment=assignment, part=part)
+            partial(_run_task, task(hosts=hosts, limit=share, assignment=assignment, part=part))
             for part, (hosts, share) in enumerate(shares)
         ]
         began, is_open = time.monotonic(), runner.is_cluster
@@ -193,3 +197,9 @@ def _divide(waiting: Counter[str], parts: int, limit: int) -> list[tuple[list[st
             shares.append((hosts, None if share == load else share))
             left -= share
     return shares
+
+
+def _run_task(task: FetchTask, link: TaskLink) -> Outcome:
+    from nutchpy.fetching.queues import run_task  # only a worker needs the HTTP client
+
+    return run_task(task, link)

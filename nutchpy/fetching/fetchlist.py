@@ -50,10 +50,15 @@ class FetchList:
         self, segment: Segment, hosts: list[str], limit: int | None, sealed: list[str]
     ) -> None:
         wanted = pa.array(hosts, schemas.TEXT)
-        groups = read_row_groups(segment.store, segment.files("crawl_generate"))
+        groups = read_row_groups(
+            segment.store, segment.files("crawl_generate"), schemas.CRAWL_GENERATE.names
+        )
         self._entries = pa.concat_tables(
             [schemas.CRAWL_GENERATE.empty_table()]
-            + [rows.filter(pc.is_in(rows["host"], wanted)) for rows in groups]
+            + [
+                rows.filter(pc.is_in(rows["host"], wanted)).cast(schemas.CRAWL_GENERATE)
+                for rows in groups
+            ]
         )
         self._followed: set[str] = set()
         self._waiting = self._entries
@@ -86,7 +91,9 @@ class FetchList:
         for run in runs:
             for start in run[::_ROWS_AT_ONCE]:
                 rows = self._waiting.slice(start, min(_ROWS_AT_ONCE, run.stop - start))
-                yield from map(Entry, *(column.to_pylist() for column in rows.columns))
+                yield from map(
+                    Entry, *(column.to_pylist() for column in rows.select(Entry._fields).columns)
+                )
 
     def claim(self, url: str) -> bool:
         """True once for a redirect's target, unless the list has it anyway."""

@@ -5,17 +5,19 @@ import heapq
 import sys
 import time
 from collections.abc import Coroutine, Iterator
+from contextlib import nullcontext
 from itertools import count, islice
 from typing import Any, TypeVar
 
 from nutchpy.config.settings import Settings
-from nutchpy.fetching.assignments import Lease
+from nutchpy.fetching.assignments import Lease, LeaseLostError
 from nutchpy.fetching.fetchlist import Entry, FetchList
 from nutchpy.fetching.results import ResultLog
 from nutchpy.fetching.scheduler import HostScheduler
 from nutchpy.fetching.task import FetchTask, Outcome
 from nutchpy.fetching.visit import Visit, Visitor
 from nutchpy.progress import Step
+from nutchpy.reasons import Status
 from nutchpy.reports import FetchReport
 from nutchpy.runtime.processes import TaskLink, TaskStoppedError
 
@@ -26,7 +28,18 @@ _ACTIVE_DOMAINS = 10_000
 _ADOPT_AT_ONCE = 1000
 
 
-async def fetch_hosts(task: FetchTask, link: TaskLink, lease: Lease) -> Outcome:
+def run_task(task: FetchTask, link: TaskLink) -> Outcome:
+    assignment = task.assignment
+    try:
+        with assignment.holding(task.part) if assignment else nullcontext(Lease()) as lease:
+            return _run_loop(_fetch_hosts(task, link, lease))
+    except LeaseLostError:
+        assert assignment
+        assignment.recall()  # or its hosts would wait until all the others are done
+        return Outcome(FetchReport(), {}, is_finished=False)
+
+
+async def _fetch_hosts(task: FetchTask, link: TaskLink, lease: Lease) -> Outcome:
     urls = FetchList(task.segment, task.hosts, task.limit, task.sealed)
     scheduler = HostScheduler(task, lease)
     log = ResultLog(task.segment.folder, lease)
@@ -125,13 +138,13 @@ class _Queues:
             results = list(visit.results.values())
             self._log.add(results)
             self._done += 1
-            self._errors += any(result.status == "failed" for result in results)
+            self._errors += any(result["status"] == Status.FAILED for result in results)
             del visit, results  # a waiting lane must not hold on to a body
             if turn % 64 == 0:  # URLs that need no request would never let others run
                 await asyncio.sleep(0)
 
 
-def run_loop(main: Coroutine[Any, Any, T]) -> T:
+def _run_loop(main: Coroutine[Any, Any, T]) -> T:
     if sys.platform == "win32":
         return asyncio.run(main)
     import uvloop

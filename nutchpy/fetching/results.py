@@ -2,7 +2,6 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +11,7 @@ from nutchpy.config.settings import MB
 from nutchpy.fetching.assignments import Lease
 from nutchpy.fetching.fetchlist import finished_rows
 from nutchpy.runtime.processes import TaskLink
+from nutchpy.schemas import Row
 from nutchpy.storage.journal import Journal, journals_in, read_journal, remove_journal
 from nutchpy.storage.parquet import in_groups, parquet_writer, write_parquet
 from nutchpy.storage.rewrite import is_among
@@ -25,34 +25,8 @@ _FILE_BYTES = 64 * MB
 _FILE_ROWS = 65_536
 
 
-class Result(NamedTuple):
-    """A row of crawl_fetch, and of content if it has a body."""
-
-    url: str
-    host: str
-    status: str
-    score: float
-    depth: int
-    listed: bool
-    fetched_at: int
-    reason: str | None = None
-    attempts: int = 0
-    http_status: int | None = None
-    retry_at: int | None = None
-    redirect_to: str | None = None
-    redirect_host: str | None = None
-    truncated: bool = False
-    size: int = 0
-    etag: str | None = None
-    last_modified: str | None = None
-    content_type: str | None = None
-    headers: list[tuple[str, str]] | None = None
-    body: bytes | None = None
-    served_from: str | None = None
-
-
-_FIELDS = pa.unify_schemas([schemas.CRAWL_FETCH, schemas.CONTENT])
-RESULTS = pa.schema([_FIELDS.field(name) for name in Result._fields])
+# A result is a row of crawl_fetch, and also of content if it has a body.
+RESULTS = pa.unify_schemas([schemas.CRAWL_FETCH, schemas.CONTENT])
 
 
 class ResultLog:
@@ -60,22 +34,24 @@ class ResultLog:
         self._segment = segment
         self._lease = lease
         self._journal = self._new_journal()
-        self._buffer: list[Result] = []
+        self._buffer: list[Row] = []
         self._buffered_bytes = 0
         self._sealer = ThreadPoolExecutor(1)
         self._sealing: list[Future[None]] = []
 
-    def add(self, results: list[Result]) -> None:
-        """These are saved together or not at all, so a killed redirect chain starts over."""
+    def add(self, results: list[Row]) -> None:
+        """Buffer results that are saved together or not at all, so that a killed redirect chain
+        starts over.
+        """
         self._buffer += results
-        self._buffered_bytes += sum(result.size for result in results)
+        self._buffered_bytes += sum(result["size"] for result in results)
         if self._buffered_bytes > _BUFFER_BYTES or len(self._buffer) > _BUFFER_ROWS:
             self.save()
 
     def save(self) -> None:
         if self._buffer:
             rows, self._buffer, self._buffered_bytes = self._buffer, [], 0
-            self._journal.append(schemas.to_table(rows, RESULTS))
+            self._journal.append(rows)
         self._journal.flush()
         if self._journal.bytes > _FILE_BYTES or self._journal.rows > _FILE_ROWS:
             self._seal_in_background()
@@ -92,13 +68,11 @@ class ResultLog:
     def close(self) -> None:
         self._sealer.shutdown(wait=False, cancel_futures=True)
         self._journal.close()
-        self._journal.wait()
 
     def _new_journal(self) -> Journal:
-        return Journal(self._segment.store, self._segment.work(), _UPLOAD_EVERY)
+        return Journal(self._segment.store, self._segment.work(), RESULTS, _UPLOAD_EVERY)
 
     def _seal(self, journal: Journal) -> None:
-        journal.wait()
         self._lease.require()  # so whoever else may seal it has seen the same rows
         seal(self._segment, journal.path)
 
@@ -118,7 +92,9 @@ def recover(segment: SegmentFolder, link: TaskLink) -> None:
 
 
 def seal(segment: SegmentFolder, journal: str, without: pa.Array | None = None) -> None:
-    """The files take the journal's name, so sealing again after a kill adds no second copy."""
+    """Turn a journal into Parquet. The files take its name, so sealing again after a kill adds no
+    second copy.
+    """
     store = segment.store
     name = sealed_name(journal)
     fetches = []

@@ -1,28 +1,30 @@
 """Politeness: every request waits here for its host's turn, and for the host's robots.txt."""
 
 import asyncio
+import logging
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from nutchpy import schemas
-from nutchpy.clock import DAY, micros
+from nutchpy.clock import DAY, latest_plausible, micros
 from nutchpy.config.settings import FetchSettings
-from nutchpy.db.hostdb import HOST_JOURNALS, read_hosts, sites_in_scope
+from nutchpy.db.hostdb import HOST_JOURNALS, MAX_PAUSE, read_hosts, sites_in_scope
 from nutchpy.fetching.answers import PROXY_FAILURES, Verdict, judge, retry_after
 from nutchpy.fetching.assignments import Lease
 from nutchpy.fetching.client import Client, Reply
 from nutchpy.fetching.cookies import CookieJars
-from nutchpy.fetching.robots import MAX_ROBOTS_BYTES, Robots, parse_robots
+from nutchpy.fetching.robots import MAX_ROBOTS_BYTES, Robots, is_web_page, parse_robots
 from nutchpy.fetching.task import FetchTask
+from nutchpy.reasons import Reason
+from nutchpy.schemas import Row
 from nutchpy.storage.journal import Journal
 from nutchpy.storage.versions import SCRATCH
 from nutchpy.urls.hosts import domain_of, host_of, origin_of, site_of
 from nutchpy.urls.normalize import RejectedUrlError, request_form
 
-MAX_PAUSE = 7 * DAY  # for an absurd Retry-After or Crawl-delay
 _FIRST_POSTPONEMENT = 300.0
 # Different URLs that must fail in a row before a host is left for later.
 _FAILURES_IF_NEVER_WELL = 10
@@ -45,6 +47,7 @@ class RobotsCopy:
     http_status: int
     body: bytes
     parsed: Robots | None = None
+    was_kept: bool = False  # it stands in for a newer answer that was a web page
 
 
 class Host:
@@ -53,6 +56,8 @@ class Host:
     def __init__(
         self, row: dict[str, Any], settings: FetchSettings, limits: tuple[asyncio.Semaphore, ...]
     ) -> None:
+        if _seconds(row.get("updated_at")) > latest_plausible():  # its clock ran ahead
+            row = row | {"next_request": None, "postponed_until": None}
         self.site: str = row["host"]
         self.scope: str | None = row.get("scope")
         self.crawl_delay: float = row.get("crawl_delay") or 0
@@ -80,7 +85,7 @@ class Host:
         self._request_ended = asyncio.Event()
         self._in_flight = 0
         self._last_end = 0.0
-        self._waiting_for = self._postponed_reason or "crawl_delay"
+        self._waiting_for = self._postponed_reason or Reason.CRAWL_DELAY
         self._failing: set[str] = set()
         self._stalling: set[str] = set()
 
@@ -127,7 +132,10 @@ class Host:
     def set_crawl_delay(self, seconds: float) -> None:
         self.crawl_delay = min(seconds, MAX_PAUSE)
         if self._last_end + self.crawl_delay > self.next_request:
-            self.next_request, self._waiting_for = self._last_end + self.crawl_delay, "crawl_delay"
+            self.next_request, self._waiting_for = (
+                self._last_end + self.crawl_delay,
+                Reason.CRAWL_DELAY,
+            )
 
     def note_success(self) -> None:
         self.has_been_well = True
@@ -142,7 +150,7 @@ class Host:
         if is_retry:  # the retries of a sound host's broken pages all come together, at the end
             return
         self._failing.add(url)
-        if reason == "timeout":
+        if reason == Reason.TIMEOUT:
             self._stalling.add(url)
         enough = _FAILURES_IF_ONCE_WELL if self.has_been_well else _FAILURES_IF_NEVER_WELL
         is_down = len(self._failing) >= enough or len(self._stalling) >= _TIMEOUTS
@@ -157,27 +165,33 @@ class Host:
         self._close(reason, max(self.backoff_end(), self.next_request))
         self._postponements += 1
 
-    def next_row(self) -> tuple[object, ...]:
-        """Its next revision, in the order of the HostDB's columns."""
+    def next_row(self) -> Row:
+        """The next revision of its row in the HostDB."""
         self._close_if_wait_is_long()
         self._revision += 1
         is_postponed = self._postponed_until > time.time()
-        return (
-            self.site,
-            self.scope,
-            self._revision,
-            self._requests,
-            self._failures,
-            self.crawl_delay or None,
-            micros(self.next_request) + 1,
-            micros(self._postponed_until) if is_postponed else None,
-            self._postponed_reason if is_postponed else None,
-            self._postponements,
-            [
-                (origin, micros(copy.fetched_at), copy.http_status, copy.body)
+        return {
+            "host": self.site,
+            "scope": self.scope,
+            "revision": self._revision,
+            "requests": self._requests,
+            "failures": self._failures,
+            "crawl_delay": self.crawl_delay or None,
+            "next_request": micros(self.next_request) + 1,
+            "postponed_until": micros(self._postponed_until) if is_postponed else None,
+            "postponed_reason": self._postponed_reason if is_postponed else None,
+            "postponements": self._postponements,
+            "robots": [
+                {
+                    "origin": origin,
+                    "fetched_at": micros(copy.fetched_at),
+                    "http_status": copy.http_status,
+                    "body": copy.body,
+                }
                 for origin, copy in self.robots.items()
             ],
-        )
+            "updated_at": micros(time.time()),
+        }
 
     def _close_if_wait_is_long(self) -> None:
         patience = max(self._settings.max_wait, self._settings.delay)
@@ -197,9 +211,13 @@ def _seconds(moment: datetime | None) -> float:
     return moment.timestamp() if moment else 0.0
 
 
+log = logging.getLogger(__name__)
+
 MAX_REDIRECTS = 5
 _ROBOTS_LIFETIME = DAY
+_ROBOTS_KEPT = 30 * DAY  # the last real copy serves this long while a site answers with a page
 _REFUSALS = (401, 403, 407)
+_LARGE_ROBOTS = 32_768
 _SPARE_FILES = 96
 
 
@@ -224,8 +242,8 @@ class HostScheduler:
         self._hosts: dict[str, Host] = {}
         self._domains: dict[str, asyncio.Semaphore] = {}
         self._owned: set[str] = set()
-        self._unsaved: list[tuple[object, ...]] = []
-        self._journal = Journal(hostdb.store, HOST_JOURNALS)
+        self._unsaved: list[Row] = []
+        self._journal = Journal(hostdb.store, HOST_JOURNALS, schemas.HOSTDB)
         in_flight, idle = _connection_limits(settings.fetch.connections)
         self._connections = asyncio.Semaphore(in_flight)
         in_scope = sites_in_scope(hostdb)
@@ -266,7 +284,8 @@ class HostScheduler:
             host.leave()
         if reply.was_stale:
             return await self.request(url, host, limit, headers)
-        self.requests += reply.failure != "private_address"
+        log.debug("GET %s: %s", url, reply.failure or reply.status)
+        self.requests += reply.failure != Reason.PRIVATE_ADDRESS
         self.answers += reply.status is not None and reply.failure not in PROXY_FAILURES
         return reply
 
@@ -300,12 +319,12 @@ class HostScheduler:
         # Hosts of other tasks' domains are only ever asked for a robots.txt that moved there.
         if domain_of(host.site) in self._owned and not host.is_released:
             self._unsaved.append(host.next_row())
-        if at_once:
+        if at_once or sum(len(copy.body) for copy in host.robots.values()) > _LARGE_ROBOTS:
             self.save()
 
     def save(self) -> None:
         if self._unsaved:
-            self._journal.append(schemas.to_table(self._unsaved, schemas.HOSTDB))
+            self._journal.append(self._unsaved)
             self._unsaved = []
 
     async def close(self) -> None:
@@ -315,7 +334,6 @@ class HostScheduler:
                 self.remember(host)
             self.save()
             self._journal.close()
-            self._journal.wait()
         finally:
             await self.client.close()
 
@@ -325,7 +343,9 @@ class HostScheduler:
             copy.http_status in _REFUSALS and copy.fetched_at < self._command_began
         ):
             return False
-        return time.time() - copy.fetched_at < _ROBOTS_LIFETIME
+        return (
+            copy.was_kept or time.time() - _ROBOTS_LIFETIME < copy.fetched_at < latest_plausible()
+        )
 
     def _parsed(self, copy: RobotsCopy) -> Robots:
         if copy.parsed is None:
@@ -338,8 +358,12 @@ class HostScheduler:
         except DeferredError as error:
             host.robots_failures[origin] = (error.reason, error.retry_at)
             raise
-        host.robots = {known: copy for known, copy in host.robots.items() if self._is_fresh(copy)}
-        host.set_crawl_delay(max(self._parsed(copy).crawl_delay for copy in host.robots.values()))
+        oldest = time.time() - _ROBOTS_KEPT
+        host.robots = {
+            known: copy for known, copy in host.robots.items() if copy.fetched_at > oldest
+        }
+        fresh = filter(self._is_fresh, host.robots.values())
+        host.set_crawl_delay(max(self._parsed(copy).crawl_delay for copy in fresh))
         self.remember(host, at_once=bool(host.crawl_delay))
 
     async def _download_robots(self, origin: str, owner: Host) -> RobotsCopy:
@@ -351,10 +375,10 @@ class HostScheduler:
             status = reply.status or 0
             if reply.failure or status == 429 or status >= 500:
                 self.obey_pause(host, reply, verdict, retry_delay(attempt))
-                is_hopeless = not verdict.worth_retrying or reply.failure == "timeout"
+                is_hopeless = not verdict.worth_retrying or reply.failure == Reason.TIMEOUT
                 if is_hopeless or attempt >= self._settings.fetch.attempts or host.closed_because:
                     retry_at = owner.backoff_end() if verdict.blames_host or hops else None
-                    raise DeferredError(reply.failure or "robots_unavailable", retry_at)
+                    raise DeferredError(reply.failure or Reason.ROBOTS_UNAVAILABLE, retry_at)
                 if not verdict.pauses_host:
                     await asyncio.sleep(retry_delay(attempt))
                 attempt += 1
@@ -362,13 +386,20 @@ class HostScheduler:
                 url, hops = moved, hops + 1
             else:  # half of a cut line could allow too much
                 body = reply.body.rpartition(b"\n")[0] if reply.truncated else reply.body
-                return RobotsCopy(time.time(), status, body)
+                is_page = verdict.reason == Reason.CHALLENGE or (status < 400 and is_web_page(body))
+                last = owner.robots.get(origin)
+                if is_page and last and last.body and time.time() - last.fetched_at < _ROBOTS_KEPT:
+                    return replace(last, was_kept=True)
+                return RobotsCopy(time.time(), status, b"" if is_page or status >= 300 else body)
 
 
 def _postpone_if_robots_unavailable(host: Host) -> None:
     """One dead port or scheme defers only its own URLs, or it would starve the rest."""
     blamed = [reason for reason, retry_at in host.robots_failures.values() if retry_at]
-    has_working_origin = any(origin not in host.robots_failures for origin in host.robots)
+    has_working_origin = any(
+        origin not in host.robots_failures and time.time() - copy.fetched_at < _ROBOTS_LIFETIME
+        for origin, copy in host.robots.items()
+    )
     if blamed and not (has_working_origin or host.closed_because):
         host.postpone(blamed[0])
 

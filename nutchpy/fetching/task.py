@@ -1,13 +1,11 @@
 """One worker's part of a fetch."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from nutchpy.config.settings import Settings
-from nutchpy.fetching.assignments import Assignment, Lease, LeaseLostError
+from nutchpy.fetching.assignments import Assignment
 from nutchpy.reports import FetchReport
-from nutchpy.runtime.processes import TaskLink
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.tables import Table
 
@@ -46,18 +44,3 @@ class FetchTask:
     sealed: list[str]  # the segment's files of crawl_fetch so far
     assignment: Assignment | None
     part: int
-
-    def __call__(self, link: TaskLink) -> Outcome:
-        from nutchpy.fetching.queues import fetch_hosts, run_loop  # a driver needs no HTTP client
-
-        try:
-            with (
-                self.assignment.holding(self.part)
-                if self.assignment
-                else nullcontext(Lease()) as lease
-            ):
-                return run_loop(fetch_hosts(self, link, lease))
-        except LeaseLostError:
-            assert self.assignment
-            self.assignment.recall()  # or its hosts would wait until all the others are done
-            return Outcome(FetchReport(), {}, is_finished=False)

@@ -23,6 +23,7 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.connector import Connection
 
 from nutchpy.config.settings import FetchSettings
+from nutchpy.reasons import Reason
 from nutchpy.urls.hosts import host_of, is_ip_address, is_private_address
 
 # Dead name servers hold a thread for many seconds, and the event loop's own pool has only four.
@@ -184,16 +185,16 @@ class Transport(httpx.AsyncBaseTransport):
             )
         except Exception as error:
             reason = _reason_for(error, proxy)
-            if reason == "reset" and may_be_kept:
+            if reason == Reason.RESET and may_be_kept:
                 self._pooled.pop(origin, None)
                 self._drops_idle_connections.add(origin)
                 raise StaleConnectionError(reason) from error
             # Inside a tunnel, a reset is as likely the site's.
-            is_garbled = reason == "bad_response" or (
-                reason == "reset" and origin.startswith("http:")
+            is_garbled = reason == Reason.BAD_RESPONSE or (
+                reason == Reason.RESET and origin.startswith("http:")
             )
             if is_garbled and proxy and self._is_unproven(proxy):
-                reason = "proxy_unreachable"
+                reason = Reason.PROXY_UNREACHABLE
             raise RequestFailedError(reason) from error
         self._working_proxies.add(proxy)
         return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
@@ -276,7 +277,7 @@ class _Body(httpx.AsyncByteStream):
             while chunk := await self._response.content.readany():
                 yield chunk
         except Exception as error:
-            raise RequestFailedError("cut_off") from error
+            raise RequestFailedError(Reason.CUT_OFF) from error
 
     async def aclose(self) -> None:
         self._response.close()  # a connection whose body was read is already back in the pool
@@ -287,27 +288,27 @@ def _reason_for(error: Exception, proxy: str | None) -> str:
         return _socks_reason(error)
     match error:
         case PrivateAddressError():
-            return "private_address"
+            return Reason.PRIVATE_ADDRESS
         case aiohttp.ClientHttpProxyError():
-            return "proxy_auth" if error.status == 407 else "tunnel_refused"
+            return Reason.PROXY_AUTH if error.status == 407 else Reason.TUNNEL_REFUSED
         case aiohttp.ClientProxyConnectionError():
-            return "proxy_unreachable"
+            return Reason.PROXY_UNREACHABLE
         case aiohttp.ClientSSLError() | ssl.SSLError():
-            return "tls"
+            return Reason.TLS
         case aiohttp.ClientConnectorDNSError():
-            return "proxy_unreachable" if proxy else "dns"
+            return Reason.PROXY_UNREACHABLE if proxy else Reason.DNS
         case OSError(errno=errno.EMFILE | errno.ENFILE):
             raise error  # this machine's trouble, not the site's
         case aiohttp.ClientConnectorError():
-            return "refused" if error.errno == errno.ECONNREFUSED else "unreachable"
+            return Reason.REFUSED if error.errno == errno.ECONNREFUSED else Reason.UNREACHABLE
         case TimeoutError():
-            return "timeout"
+            return Reason.TIMEOUT
         case aiohttp.ClientConnectionError() | OSError() | EOFError():
-            return "reset"
-    return "bad_response"
+            return Reason.RESET
+    return Reason.BAD_RESPONSE
 
 
 def _socks_reason(error: Exception) -> str:
     if getattr(error, "error_code", None):  # the proxy works, and reports on the site
-        return "tunnel_refused"
-    return "proxy_auth" if "authentication" in str(error).lower() else "proxy_unreachable"
+        return Reason.TUNNEL_REFUSED
+    return Reason.PROXY_AUTH if "authentication" in str(error).lower() else Reason.PROXY_UNREACHABLE

@@ -9,7 +9,6 @@ from nutchpy.db.hostdb import load_scope
 from nutchpy.fetching.answers import Verdict, judge
 from nutchpy.fetching.client import Reply
 from nutchpy.fetching.fetchlist import Entry, FetchList
-from nutchpy.fetching.results import Result
 from nutchpy.fetching.scheduler import (
     MAX_REDIRECTS,
     DeferredError,
@@ -18,6 +17,8 @@ from nutchpy.fetching.scheduler import (
     retry_delay,
 )
 from nutchpy.fetching.task import FetchTask
+from nutchpy.reasons import Reason, Status
+from nutchpy.schemas import Row
 from nutchpy.urls.hosts import domain_of, host_of, origin_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError, request_form
 
@@ -34,19 +35,26 @@ class Visit:
     hops: int = 0
     has_come_back: bool = False
     last_failure: tuple[Verdict, int | None] | None = None
-    results: dict[str, Result] = field(default_factory=dict)
+    results: dict[str, Row] = field(default_factory=dict)
 
     @classmethod
     def of(cls, entry: Entry) -> "Visit":
         return cls(entry, entry.url, entry.host, entry.url)
 
-    def record(self, status: str, reason: str | None, **more: Any) -> None:
-        entry = self.entry
-        self.results[self.url] = Result(
-            *(self.url, self.host, status, entry.score, entry.depth, self.url == entry.url),
-            *(micros(time.time()), reason, self.attempts),
-            **more,
-        )
+    def record(self, status: Status, reason: str | None, **columns: Any) -> None:
+        self.results[self.url] = {
+            "url": self.url,
+            "host": self.host,
+            "status": status,
+            "reason": reason,
+            "score": self.entry.score,
+            "depth": self.entry.depth,
+            "listed": self.url == self.entry.url,
+            "fetched_at": micros(time.time()),
+            "attempts": self.attempts,
+            "truncated": False,
+            "size": 0,
+        } | columns
 
 
 class Visitor:
@@ -63,19 +71,19 @@ class Visitor:
     async def advance(self, visit: Visit) -> float | None:
         """Go as far as possible. Returns the seconds until a retry, or None when it is done."""
         if not (visit.attempts or visit.hops) and (reason := self._exclusion(visit.entry)):
-            visit.record("excluded", reason)
+            visit.record(Status.EXCLUDED, reason)
             return None
         try:
             while True:
                 host = self._scheduler.host(visit.host)
                 robots = await self._scheduler.robots(visit.url, host)
                 if self._auxiliary and self._auxiliary.only_robots:
-                    visit.record("fetched", None, body=host.robots[origin_of(visit.url)].body)
+                    visit.record(Status.FETCHED, None, body=host.robots[origin_of(visit.url)].body)
                     return None
-                if robots.forbidding_rule(visit.url) or (
-                    visit.hops and robots.forbidding_rule(visit.request_url)
+                if robots.forbidding_line(visit.url) or (
+                    visit.hops and robots.forbidding_line(visit.request_url)
                 ):
-                    visit.record("robots_denied", "robots")
+                    visit.record(Status.ROBOTS_DENIED, Reason.ROBOTS)
                     return None
                 reply, verdict = await self._request(visit, host)
                 if verdict.worth_retrying and visit.attempts < self._settings.fetch.attempts:
@@ -83,7 +91,9 @@ class Visitor:
                     return 0 if verdict.pauses_host else retry_delay(visit.attempts)
                 if verdict.location is None:
                     _record_answer(visit, reply, verdict, self._served_from(visit))
-                    if verdict.status == "deferred":  # the proxy will not do better for the rest
+                    if (
+                        verdict.status == Status.DEFERRED
+                    ):  # the proxy will not do better for the rest
                         host.closed_because = verdict.reason
                     return None
                 if not self._follow(visit, reply, verdict):
@@ -123,24 +133,24 @@ class Visitor:
             location = request_form(verdict.location or "", visit.request_url)
             target = self._normalize(location)
         except RejectedUrlError:
-            visit.record("failed", "bad_redirect", http_status=reply.status)
+            visit.record(Status.FAILED, Reason.BAD_REDIRECT, http_status=reply.status)
             return False
         comes_back = target == visit.url or target in visit.results
         if comes_back and (visit.has_come_back or visit.hops >= MAX_REDIRECTS):
             visit.url, visit.host = visit.entry.url, visit.entry.host
-            visit.record("failed", "redirect_loop", http_status=reply.status)
+            visit.record(Status.FAILED, Reason.REDIRECT_LOOP, http_status=reply.status)
             return False
         host = host_of(target)
         is_near = domain_of(host) == domain_of(visit.host)
-        refusal = None if comes_back else self._refusal(target, host, is_near, visit.entry)
+        rejection = None if comes_back else self._rejection(target, host, is_near, visit.entry)
         visit.record(
             verdict.status,
-            refusal or verdict.reason,
+            rejection or verdict.reason,
             http_status=reply.status,
             redirect_to=target,
-            redirect_host=None if refusal else host,
+            redirect_host=None if rejection else host,
         )
-        may_go_on = is_near and not refusal and visit.hops < MAX_REDIRECTS
+        may_go_on = is_near and not rejection and visit.hops < MAX_REDIRECTS
         if not (comes_back or (may_go_on and self._urls.claim(target))):
             return False
         visit.has_come_back |= comes_back
@@ -154,15 +164,15 @@ class Visitor:
         address = self._normalize.tidy(visit.request_url) if visit.hops else visit.url
         return None if address == visit.url else address
 
-    def _refusal(self, target: str, host: str, is_near: bool, entry: Entry) -> str | None:
-        refusal = self._scope.reject(target, host)
-        if refusal == "out_of_scope" and is_near and entry.depth == 0:
+    def _rejection(self, target: str, host: str, is_near: bool, entry: Entry) -> str | None:
+        rejection = self._scope.reject(target, host)
+        if rejection == Reason.OUT_OF_SCOPE and is_near and entry.depth == 0:
             joined = self._scheduler.host(host)
             joined.scope = "redirect"
             self._scheduler.remember(joined, at_once=True)
             self._scope.add(host)
             return self._scope.reject(target, host)
-        return refusal
+        return rejection
 
 
 def _validators(entry: Entry) -> dict[str, str] | None:
@@ -180,12 +190,12 @@ def _validator(reply: Reply, name: str) -> str | None:
 
 
 def _record_answer(visit: Visit, reply: Reply, verdict: Verdict, served_from: str | None) -> None:
-    if verdict.status != "fetched":
+    if verdict.status != Status.FETCHED:
         visit.record(verdict.status, verdict.reason, http_status=reply.status)
         return
     visit.record(
-        "fetched",
-        "truncated" if reply.truncated else None,
+        Status.FETCHED,
+        Reason.TRUNCATED if reply.truncated else None,
         http_status=reply.status,
         truncated=reply.truncated,
         size=len(reply.body),
@@ -203,9 +213,9 @@ def _record_deferral(visit: Visit, error: DeferredError) -> None:
         # It had its turn; left due, it would head the list again when the host comes back.
         verdict, http_status = visit.last_failure
         visit.record(verdict.status, verdict.reason, http_status=http_status)
-    elif error.reason == "private_address" and not error.retry_at:
-        visit.record("failed", error.reason)
+    elif error.reason == Reason.PRIVATE_ADDRESS and not error.retry_at:
+        visit.record(Status.FAILED, error.reason)
     else:
         retry_at = micros(error.retry_at) if error.retry_at else None
         http_status = visit.last_failure[1] if visit.last_failure else None
-        visit.record("deferred", error.reason, retry_at=retry_at, http_status=http_status)
+        visit.record(Status.DEFERRED, error.reason, retry_at=retry_at, http_status=http_status)

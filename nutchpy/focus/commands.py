@@ -7,11 +7,11 @@ import msgspec
 import pyarrow as pa
 
 from nutchpy.config.settings import Settings
+from nutchpy.db.crawldb.status import CRAWLDB
 from nutchpy.errors import UsageError
 from nutchpy.focus.model import MODEL, Topic
 from nutchpy.reports import TrainReport, add_counts
 from nutchpy.storage.store import Store
-from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
 
 HARVEST = pa.schema(
@@ -43,7 +43,7 @@ def train_on_examples(
         raise UsageError(
             f"too few examples: {len(relevant)} relevant and {len(irrelevant)} irrelevant"
             f"{f' (skipped {causes})' if causes else ''}. Give at least {MIN_EXAMPLES} of each, "
-            "and better 20, as a folder or a list of crawled URLs; or start with --keywords."
+            "and better 20, as a folder or a list of crawled URLs; or start with `keywords=`."
         )
     topic, precision, recall = from_examples(relevant, irrelevant)
     is_weak = min(precision, recall) < _WEAK
@@ -53,7 +53,7 @@ def train_on_examples(
         precision=precision,
         recall=recall,
         skipped=skipped,
-        notes=["The topic is hard to tell apart. More examples should help."] * is_weak,
+        notes=["The topic is hard to tell apart. More examples should help."] if is_weak else [],
     )
 
 
@@ -76,7 +76,7 @@ def _save(store: Store, topic: Topic) -> TrainReport:
         words_against=tuple(
             word for word in ranked[: -_TELLING_WORDS - 1 : -1] if weight(word) < 0
         ),
-        notes=[again] * has_pages,
+        notes=[again] if has_pages else [],
     )
 
 

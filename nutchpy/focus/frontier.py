@@ -18,10 +18,11 @@ from scipy.sparse.linalg import lsqr
 from nutchpy.config.settings import FocusSettings
 from nutchpy.db.crawldb.schedule import is_too_far_off_topic
 from nutchpy.db.crawldb.scoring import LONGEST_CHAIN
+from nutchpy.db.crawldb.status import CRAWLDB
+from nutchpy.reasons import Status
 from nutchpy.storage.rewrite import rewrite, set_columns
-from nutchpy.storage.segment import Segment
+from nutchpy.storage.segment import Segment, scan_segments
 from nutchpy.storage.sql import Sql
-from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Writer
 
 _DISCOUNT = 0.5
@@ -41,7 +42,7 @@ class LinkModel:
 
 
 def learn(reached: pa.Table) -> LinkModel:
-    """From `url`, `found_on`, `promise`, `clues` and `reward`."""
+    """Fit a model to the pages reached, by `url`, `found_on`, `promise`, `clues` and `reward`."""
     surprise = _values(reached) - reached["promise"].to_numpy()
     clues = pc.unique(pc.list_flatten(reached["clues"]))
     base = float(surprise.mean())
@@ -71,11 +72,13 @@ _PROMISING = 0.4  # such a link is no step off the topic, whatever its page
 _REMEMBERED_PAGES = 50_000
 
 
-def refocus(writer: Writer, sql: Sql, segment: Segment) -> int:
-    """After the table `results` was merged. Returns how many URLs are newly skipped."""
-    writer.state.focus_cycles += not segment.state.updated
-    _gather_leads(writer, sql, segment)
-    skipped = _keep_best_leads(writer, sql)
+def refocus(writer: Writer, sql: Sql, segment: Segment, results: str) -> int:
+    """Rank the waiting URLs again, after `results` were applied. Returns how many are newly
+    skipped.
+    """
+    if not segment.state.updated:
+        writer.state.focus_cycles += 1
+    skipped = _keep_best_leads(writer, sql, results, _gather_leads(writer, sql, segment, results))
     settings, crawldb = writer.settings.focus, writer.table(CRAWLDB)
     reached = sql.table(f"""
         SELECT url, found_on, promise, clues, coalesce(relevance, 0) AS reward
@@ -89,66 +92,65 @@ def refocus(writer: Writer, sql: Sql, segment: Segment) -> int:
     return skipped
 
 
-def _gather_leads(writer: Writer, sql: Sql, segment: Segment) -> None:
-    """Make `leads`: the best link to each URL. A redirect hands on the link that led to it."""
-    sql.run(f"""
-        CREATE TEMP TABLE trail AS
+def _gather_leads(writer: Writer, sql: Sql, segment: Segment, results: str) -> str:
+    """A relation of the best link to each URL. A redirect hands on the link that led to it."""
+    trail = sql.temp(f"""
         SELECT url, r.listed, r.off_topic, if(r.redirect_host IS NULL, NULL, r.redirect_to) AS next,
                if(c.depth = 0, 0, coalesce(off_topic_steps, 0)) AS steps,
                coalesce(promise, 0.5) AS promise, clues, found_on
-        FROM results r JOIN {writer.table(CRAWLDB).scan_near(sql, "results")} c USING (url);
+        FROM {results} r JOIN {writer.table(CRAWLDB).scan_near(sql, results)} c USING (url)""")
 
-        CREATE TEMP TABLE followed AS
+    followed = sql.temp(f"""
         WITH RECURSIVE flow AS (
-            SELECT url, next, steps, promise, clues, found_on, 0 AS hops FROM trail WHERE listed
+            SELECT url, next, steps, promise, clues, found_on, 0 AS hops FROM {trail} WHERE listed
             UNION ALL
             SELECT f.next, t.next, f.steps, f.promise, f.clues, f.found_on, hops + 1
-            FROM flow f LEFT JOIN trail t ON t.url = f.next
+            FROM flow f LEFT JOIN {trail} t ON t.url = f.next
             WHERE f.next IS NOT NULL AND hops < {LONGEST_CHAIN})
-        FROM flow;
+        FROM flow""")
 
-        CREATE TEMP TABLE leads AS
+    return sql.temp(f"""
         SELECT url, min(steps) OVER (PARTITION BY url) AS steps, promise, clues, found_on FROM (
-            SELECT url, steps, promise, clues, found_on FROM followed WHERE hops > 0
+            SELECT url, steps, promise, clues, found_on FROM {followed} WHERE hops > 0
             UNION ALL
             SELECT l.url, if(t.off_topic, s.steps + (l.promise < {_PROMISING})::INTEGER, 0),
                    l.promise, l.clues, source
-            FROM {sql.scan(segment.files("crawl_parse"))} l JOIN trail t ON t.url = source
-            JOIN (SELECT url, min(steps) AS steps FROM followed GROUP BY 1) s ON s.url = source
+            FROM {scan_segments(sql, [segment], "crawl_parse")} l
+            JOIN {trail} t ON t.url = source
+            JOIN (SELECT url, min(steps) AS steps FROM {followed} GROUP BY 1) s ON s.url = source
             WHERE l.promise IS NOT NULL)
         QUALIFY row_number() OVER (PARTITION BY url ORDER BY promise DESC, found_on, clues) = 1""")
 
 
-def _keep_best_leads(writer: Writer, sql: Sql) -> int:
-    touched = "(SELECT url FROM leads UNION SELECT url FROM results)"
-    sql.run(f"""
-        CREATE TEMP TABLE refocused AS
+def _keep_best_leads(writer: Writer, sql: Sql, results: str, leads: str) -> int:
+    touched = f"(SELECT url FROM {leads} UNION SELECT url FROM {results})"
+    refocused = sql.temp(f"""
         SELECT url, status, depth, reason AS old_reason,
                least(c.off_topic_steps, l.steps) AS off_topic_steps,
                c.focus_cycle IS NULL AND coalesce(
                    l.promise > c.promise OR l.found_on = c.found_on, c.promise IS NULL) AS takes,
                if(takes, l.promise, c.promise) AS promise, if(takes, l.clues, c.clues) AS clues,
                if(takes, l.found_on, c.found_on) AS found_on,
-               status <> 'unfetched' AND r.url IS NOT NULL AS is_reached,
+               status <> '{Status.UNFETCHED}' AND r.url IS NOT NULL AS is_reached,
                coalesce(c.focus_cycle, if(is_reached, {writer.state.focus_cycles}, NULL))
                    AS focus_cycle
         FROM {writer.table(CRAWLDB).scan_near(sql, touched)} c
-        SEMI JOIN {touched} USING (url) LEFT JOIN leads l USING (url)
-        LEFT JOIN (SELECT url FROM results) r USING (url)""")
+        SEMI JOIN {touched} USING (url) LEFT JOIN {leads} l USING (url)
+        LEFT JOIN (SELECT url FROM {results}) r USING (url)""")
     too_far = is_too_far_off_topic(writer.settings)
     changes = sql.stream(f"""
         SELECT url, off_topic_steps, promise, clues, found_on, focus_cycle,
                if({too_far}, 'off_topic', nullif(old_reason, 'off_topic')) AS reason
-        FROM refocused ORDER BY url""")
+        FROM {refocused} ORDER BY url""")
     rewrite(writer, CRAWLDB, changes, set_columns)
     newly = f"{too_far} AND old_reason IS DISTINCT FROM 'off_topic'"
-    return int(sql.value(f"SELECT count(*) FROM refocused WHERE {newly}"))
+    return int(sql.value(f"SELECT count(*) FROM {refocused} WHERE {newly}"))
 
 
 def _with_priorities(
     model: LinkModel | None, settings: FocusSettings, cycle: int, old: pa.Table, _: pa.Table
 ) -> pa.Table | None:
-    is_waiting = pc.and_(old["promise"].is_valid(), pc.equal(old["status"], "unfetched"))
+    is_waiting = pc.and_(old["promise"].is_valid(), pc.equal(old["status"], Status.UNFETCHED))
     waiting = old.select(["url", "promise", "clues"]).filter(is_waiting)
     if not len(waiting):
         return None

@@ -18,15 +18,14 @@ from sklearn.svm import LinearSVC
 
 from nutchpy import schemas
 from nutchpy.config.settings import Settings
+from nutchpy.db.crawldb.status import CRAWLDB
 from nutchpy.db.pages import with_stored_columns
 from nutchpy.document import Page
 from nutchpy.errors import UsageError
 from nutchpy.focus.model import Topic, count_words, split_words, word_shares
 from nutchpy.parsing.page import PageParser
-from nutchpy.parsing.readers import close_sandbox
 from nutchpy.seeds.lines import SeedParser, is_ignored
 from nutchpy.seeds.sources import files_in, read_seed_chunks
-from nutchpy.storage.tables import CRAWLDB
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.normalize import RejectedUrlError
 from nutchpy.urls.scope import Scope
@@ -77,7 +76,7 @@ class Examples:
                     document = page.document
                     yield count_words(document.title, page.text.decode(), document.language)
         finally:
-            close_sandbox()
+            parser.close()
 
     def _pages(self, source: str) -> Iterator[Counter[str]]:
         parser, urls = SeedParser(self._settings), set()
@@ -91,10 +90,10 @@ class Examples:
             return
         self.skipped["not_crawled"] += len(urls)
         with self._reading() as snapshot, snapshot.sql() as sql:
-            sql.bind("wanted", pa.table({"url": pa.array(urls, schemas.TEXT)}))
+            wanted = sql.bind(pa.table({"url": pa.array(urls, schemas.TEXT)}))
             pages = f"""
-                SELECT url, content_segment FROM {snapshot.table(CRAWLDB).scan_near(sql, "wanted")}
-                SEMI JOIN wanted USING (url) WHERE content_segment IS NOT NULL AND parsed"""
+                SELECT url, content_segment FROM {snapshot.table(CRAWLDB).scan_near(sql, wanted)}
+                SEMI JOIN {wanted} USING (url) WHERE content_segment IS NOT NULL AND parsed"""
             for rows in with_stored_columns(snapshot, sql, pages, _STORED):
                 self.skipped["not_crawled"] -= len(rows)
                 for row in rows.to_pylist():
@@ -163,5 +162,5 @@ def from_keywords(lists: list[str]) -> Topic:
             for word in words:
                 weights[word] = max(weights.get(word, 0), _KEYWORD_WEIGHT / share)
     if not weights:
-        raise UsageError("--keywords has no words. Write them as: --keywords 'oak, acorn, bark'")
+        raise UsageError("`keywords=` has no words. Write them as: `keywords='oak,acorn,bark'`")
     return Topic(1, _KEYWORD_BIAS, 1.0, dict.fromkeys(weights, 1.0), weights)

@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, cast
 
 from nutchpy import plugins
 from nutchpy.config.load import with_secrets
 from nutchpy.config.settings import Settings
-from nutchpy.errors import UsageError
-from nutchpy.indexing.destination import Destination
+from nutchpy.errors import NutchpyError, UsageError
+from nutchpy.indexing.destination import BatchRefusedError, Destination, DestinationError
+from nutchpy.reasons import Reason
 from nutchpy.storage.store import Store
 
 EMBEDDED = "embedded"
@@ -34,7 +36,28 @@ class Address:
 
     def open(self, settings: Settings) -> Destination:
         place = self.written if self.is_embedded else with_secrets(self.written, "index.to")
-        return self.kind(place, settings)
+        return cast(Destination, _Guarded(_guarded(self.kind, place, settings)))
+
+
+class _Guarded:
+    """A destination that raises only nutchpy's errors, so that none passes for the crawl's own."""
+
+    def __init__(self, destination: Destination) -> None:
+        self._destination = destination
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return partial(_guarded, getattr(self._destination, name))
+
+
+def _guarded(call: Callable[..., Any], *arguments: object) -> Any:
+    try:
+        return call(*arguments)
+    except (NutchpyError, MemoryError):
+        raise
+    except OSError as error:
+        raise DestinationError(f"it failed with {error!r}. Check that it is up") from None
+    except Exception as error:  # in a batch, halving then finds the page that it fails on
+        raise BatchRefusedError(Reason.PLUGIN_ERROR, repr(error)) from None
 
 
 def address_of(store: Store, settings: Settings, ranked_pages: int = 0) -> Address:
@@ -48,7 +71,7 @@ def address_of(store: Store, settings: Settings, ranked_pages: int = 0) -> Addre
     scheme = whole.partition("://")[0].partition("+")[0].lower()
     kind = plugins.locate("destinations", scheme, settings.plugins.destinations)
     if not ("://" in whole and kind):
-        raise UsageError(f"--to is not a destination's address. Write {_EXAMPLES}.")
+        raise UsageError(f"`to=` is not a destination's address. Write {_EXAMPLES}.")
     key = hashlib.sha256(_place(whole).encode()).hexdigest()[:16]
     loaded = plugins.load("destinations", kind)
     methods = [name for name in vars(Destination) if not name.startswith("_")]
@@ -58,4 +81,9 @@ def address_of(store: Store, settings: Settings, ranked_pages: int = 0) -> Addre
 
 
 def _place(address: str) -> str:
-    return re.sub("://.*@", "://", re.split("[?#]", address)[0]).rstrip("/")
+    """An address without its login and options. An unescaped password may hold any of / ? #."""
+    before_options = re.split("[?#]", address)[0]
+    place = re.sub("://.*@", "://", before_options)
+    if not re.search(r"://[^/]*/", place) or re.search(r"://[^/\[]*:\d*[^\d/,$]", place):
+        place = re.split("[?#]", re.sub("://.*@", "://", address))[0]
+    return place.rstrip("/")

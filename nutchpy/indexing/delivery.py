@@ -14,8 +14,7 @@ import msgspec
 import pyarrow as pa
 
 from nutchpy.config.settings import IndexSettings, Settings
-from nutchpy.db.pages import PAGES, read_pages
-from nutchpy.errors import NutchpyError
+from nutchpy.db.pages import read_pages
 from nutchpy.export.formats import python_rows
 from nutchpy.indexing.addresses import Address
 from nutchpy.indexing.destination import (
@@ -26,10 +25,10 @@ from nutchpy.indexing.destination import (
     UnavailableError,
 )
 from nutchpy.indexing.ledger import Ledger
-from nutchpy.plugins import PLUGIN_ERROR
 from nutchpy.progress import Step
 from nutchpy.reports import IndexReport
 from nutchpy.runtime.processes import TaskLink, TaskStoppedError
+from nutchpy.schemas import PAGES
 from nutchpy.storage.parquet import read_row_groups
 from nutchpy.storage.store import Store
 
@@ -120,14 +119,9 @@ class Delivery:
             batch = again
 
     def _send_once(self, batch: list[Document]) -> Refusals:
-        try:
-            if is_deletion(batch[0]):
-                return self._destination.delete([item["url"] for item in batch]) or {}
-            return self._destination.add(batch) or {}
-        except (NutchpyError, OSError, MemoryError):
-            raise
-        except Exception as error:  # halving the batch then finds the page that it fails on
-            raise BatchRefusedError(PLUGIN_ERROR, repr(error)) from None
+        if is_deletion(batch[0]):
+            return self._destination.delete([item["url"] for item in batch]) or {}
+        return self._destination.add(batch) or {}
 
     def _fit(self, document: Document, limit: int | None = None) -> int:
         """Cut the text, and drop any other part that would crowd it out. Returns the size."""
@@ -182,7 +176,8 @@ class IndexTask:
             def save() -> None:
                 if self.commit_every:
                     destination.commit()
-                self.ledger.note_sent(unsaved, self.version)
+                if unsaved:
+                    self.ledger.note_sent(unsaved, self.version)
                 unsaved.clear()
 
             for path in self.lists:
@@ -192,17 +187,18 @@ class IndexTask:
                 for batch in batches:
                     refusals = delivery.send(batch)
                     refused |= refusals
-                    unsaved += [item["url"] for item in batch if item["url"] not in refusals]
-                    counts["deleted" if is_deletion(batch[0]) else "indexed"] += len(batch) - len(
-                        refusals
-                    )
+                    done = [item["url"] for item in batch if item["url"] not in refusals]
+                    if is_deletion(batch[0]):  # no count can confirm these, so a rerun repeats them
+                        counts["deleted"] += len(done)
+                    else:
+                        counts["indexed"] += len(done)
+                        unsaved += done
                     link.advance(Step(len(batch), len(refusals)))
                     if len(unsaved) >= (self.commit_every or 1) or link.stop.is_set():
                         save()
                     if link.stop.is_set():
                         raise TaskStoppedError
-            if unsaved:
-                save()
+            save()
         report = IndexReport(
             indexed=counts["indexed"],
             deleted=counts["deleted"],

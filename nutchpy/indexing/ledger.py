@@ -26,13 +26,16 @@ _OWED = pa.schema({"url": schemas.TEXT, "reason": schemas.TEXT, "message": schem
 
 
 class SyncState(msgspec.Struct):
+    """How far a destination is in step with a crawl. `owed` names files of URLs that it refused."""
+
     destination: str
     crawl: str
     synced: int = 0
     owed: list[str] = []
     rebuild_began: float | None = None  # set until a rebuild has ended
     clears_hosts: bool = False  # that rebuild also deletes what others sent from the crawl's hosts
-    strays_before: float | None = None  # a rebuild's deletions, which wait while a page is refused
+    # A rebuild's deletions of stale documents wait while a page is refused.
+    stale_before: float | None = msgspec.field(default=None, name="strays_before")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +47,7 @@ class Ledger:
         return "/".join((LEDGERS, self.key, *parts))
 
     def read(self) -> SyncState | None:
-        """None if there is none that can be trusted, which costs only sending everything."""
+        """The sync state, or None if there is none to trust. Everything is then sent again."""
         try:
             sync = msgspec.json.decode(self.store.read(self.path("standing.json")), type=SyncState)
         except (FileNotFoundError, msgspec.DecodeError):
@@ -52,26 +55,43 @@ class Ledger:
         return sync if all(map(self.store.exists, sync.owed)) else None
 
     def write(self, sync: SyncState) -> None:
-        """Receipts go first: without them a page is at worst sent twice."""
+        """Store a sync state. The receipts are removed first: without them a page is at worst sent
+        twice.
+        """
         self.store.remove(self.path("sent"))
         self.store.write(self.path("standing.json"), msgspec.json.encode(sync))
         for path in set(self._files("owed")) - set(sync.owed):
             self.store.remove(path)
 
     def unsent(self, sql: Sql, sync: SyncState, rows: str) -> str:
-        """A FROM clause for those of the `versioned_rows` that the destination lacks."""
-        owed = f"OR url IN (SELECT url FROM {sql.scan(sync.owed)})" if sync.owed else ""
+        """A relation for those of the `versioned_rows` that the destination lacks."""
+        owed = (
+            f"OR url IN (SELECT url FROM {sql.scan(sync.owed, store=self.store)})"
+            if sync.owed
+            else ""
+        )
         rows = f"(FROM {rows} WHERE version > {sync.synced} {owed})"
         if receipts := self._files("sent"):
             same = "s.url = r.url AND s.version >= r.version"
-            return f"(FROM {rows} r ANTI JOIN {sql.scan(receipts)} s ON {same})"
+            return f"(FROM {rows} r ANTI JOIN {sql.scan(receipts, store=self.store)} s ON {same})"
         return rows
 
+    def count_receipts(self, snapshot: Snapshot) -> int:
+        if not (receipts := self._files("sent")):
+            return 0
+        with snapshot.sql() as sql:
+            return sql.count(f"(SELECT DISTINCT url FROM {sql.scan(receipts, store=self.store)})")
+
     def note_sent(self, urls: Collection[str], version: int) -> None:
-        self._add("sent", schemas.to_table([(url, version) for url in urls], _RECEIPT))
+        self._add(
+            "sent", schemas.to_table([{"url": url, "version": version} for url in urls], _RECEIPT)
+        )
 
     def note_refused(self, refusals: Refusals) -> str:
-        rows = [(url, refusal.reason, refusal.message) for url, refusal in refusals.items()]
+        rows = [
+            {"url": url, "reason": refusal.reason, "message": refusal.message}
+            for url, refusal in refusals.items()
+        ]
         return self._add("owed", schemas.to_table(rows, _OWED))
 
     def _add(self, folder: str, rows: pa.Table) -> str:
@@ -108,7 +128,7 @@ def write_lists(
     ledger.store.remove(ledger.path("lists"))
     with snapshot.sql() as sql:
         rows = ledger.unsent(sql, sync, versioned_rows(snapshot, sql))
-        if segments:
+        if segments is not None:
             fetched = scan_segments(sql, segments, "crawl_fetch")
             rows = f"(FROM {rows} SEMI JOIN {fetched} USING (url))"
         if not is_empty:

@@ -41,7 +41,7 @@ class MongoDb:
             self._pages = self._client[parts["database"]][parts["collection"]]
         except (ValueError, errors.PyMongoError):  # its message may quote the password
             raise UsageError(
-                "--to: write mongodb://host/db.collection, with any special characters of a login "
+                "`to=`: write mongodb://host/db.collection, with any special characters of a login "
                 "percent-encoded, and check the options after ?."
             ) from None
 

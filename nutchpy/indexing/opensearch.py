@@ -56,6 +56,8 @@ class OpenSearch:
         return self._bulk(urls, [{"delete": {"_id": document_id(url)}} for url in urls])
 
     def delete_older(self, field: str, values: list[str], moment: datetime) -> int:
+        if not self._is_keyword(field):
+            return self._delete_by_id(field, values, moment)
         query = {"bool": {"filter": {"terms": {field: values}}, "must_not": _since(moment)}}
         answer = self._server.ask("POST", "/_delete_by_query", {"query": query})
         if answer.get("failures") or answer.get("timed_out"):
@@ -71,6 +73,29 @@ class OpenSearch:
 
     def close(self) -> None:
         self._server.close()
+
+    def _is_keyword(self, field: str) -> bool:
+        """In an index that was made without our mappings, `shop.test` also finds `my-shop.test`."""
+        indexes = self._server.ask("GET", f"/_mapping/field/{field}").values()
+        found = [
+            index["mappings"].get(field, {}).get("mapping", {}).get(field) for index in indexes
+        ]
+        return all(mapping and mapping.get("type") == "keyword" for mapping in found)
+
+    def _delete_by_id(self, field: str, values: list[str], moment: datetime) -> int:
+        """Search by words, and delete the hits whose stored value is exactly one of `values`."""
+        phrases = [{"match_phrase": {field: value}} for value in values]
+        query = {"bool": {"filter": {"bool": {"should": phrases}}, "must_not": _since(moment)}}
+        search = {"query": query, "_source": [field], "size": 1000, "sort": ["_doc"]}
+        page, deleted = self._server.ask("POST", "/_search", search, query={"scroll": "5m"}), 0
+        while hits := page["hits"]["hits"]:
+            ids = [hit["_id"] for hit in hits if hit["_source"].get(field) in values]
+            if ids and self._bulk(ids, [{"delete": {"_id": key}} for key in ids]):
+                raise UnavailableError("it did not delete all outdated documents")
+            deleted += len(ids)
+            further = {"scroll": "5m", "scroll_id": page["_scroll_id"]}
+            page = self._server.ask("POST", "/../_search/scroll", further)
+        return deleted
 
     def _bulk(self, urls: list[str], lines: list[Document]) -> Refusals:
         answer = self._server.ask("POST", "/_bulk", msgspec.json.Encoder().encode_lines(lines))

@@ -1,6 +1,6 @@
 """index: sends a destination the pages and deletions that it lacks."""
 
-import time
+import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from nutchpy.clock import as_datetime
-from nutchpy.errors import UsageError
+from nutchpy.errors import UsageError, command_line
 from nutchpy.indexing.addresses import EMBEDDED, address_of
 from nutchpy.indexing.delivery import MAX_NOTES, IndexTask, with_backoff
 from nutchpy.indexing.destination import (
@@ -21,9 +21,10 @@ from nutchpy.indexing.ledger import LIST_ROWS, Ledger, write_lists
 from nutchpy.reports import IndexReport
 from nutchpy.runtime.delegation import delegated
 from nutchpy.runtime.runner import LocalRunner, Runner
-from nutchpy.storage.locks import index_lock
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.versions import Snapshot
+
+log = logging.getLogger(__name__)
 
 _EMBEDDED_COMMIT_EVERY = 50_000
 
@@ -33,43 +34,55 @@ Results = list[tuple[IndexReport, list[str]]]
 def index(
     snapshot: Snapshot, runner: Runner, segments: list[Segment] | None = None, full: bool = False
 ) -> IndexReport:
-    """With `segments`, only their URLs. It only reads the crawl, so a crawl may be running."""
+    """Bring a destination up to date; with `segments`, only for their URLs. A crawl may run
+    meanwhile.
+    """
     for segment in segments or []:
         segment.require("updated")
     store, settings, state = snapshot.store, snapshot.settings, snapshot.state
     address = address_of(store, settings, state.ranked_pages)
     ledger = Ledger(store.local if address.is_embedded else store, address.key)
     with (
-        index_lock(ledger.store, ledger.key, address.name, settings.run.lease),
+        ledger.store.lock(f"index-{ledger.key}", address.name, settings.run.lease),
         _explained(address.name),
         closing(address.open(settings)) as destination,
     ):
         drift = DriftCheck(snapshot, address, destination)
-        sync, is_empty, notes = begin(address, ledger, destination, drift, state, full)
-        drift.suspend()
-        # To the millisecond, which is all that servers keep of a time.
-        began = as_datetime(sync.rebuild_began or round(time.time(), 3))
+        sync, is_empty, notes = begin(snapshot, address, ledger, destination, drift, full)
+        began = as_datetime(sync.rebuild_began) if sync.rebuild_began else drift.next_moment()
+        drift.start(began, afresh=is_empty or bool(sync.rebuild_began))
         task = IndexTask(address, settings, store, ledger, [], state.id, state.version, began)
         send = _send_here if address.is_embedded else _send_from_workers
         results = send(snapshot, runner, task, (ledger, sync, segments, is_empty))
         report = sum((report for report, _ in results), IndexReport(destination=address.name))
         owed = [path for _, paths in results for path in paths]
         with_backoff(settings.index, destination.commit)
-        if not segments:
-            sync, strays = finish(snapshot, destination, sync, owed)
-            report += IndexReport(deleted=strays)
+        if segments is None:
+            sync, stale = finish(snapshot, destination, sync, owed)
+            report += IndexReport(deleted=stale)
             ledger.write(sync)
-        with_backoff(settings.index, partial(drift.take, began if report.indexed else None))
+        with_backoff(settings.index, partial(drift.finish, began if report.indexed else None))
         ledger.store.remove(ledger.path("lists"))
     if (is_empty or full) and report.refused and not report.indexed:
         raise DestinationError(
             "\n".join([f"{address.name} refused every page.", *report.notes[:3]])
         )
+    log.info("Indexed %d pages to %s, and deleted %d", report.indexed, address.name, report.deleted)
+    if report.refused:
+        destination_name = EMBEDDED if address.is_embedded else address.name
+        report = replace(
+            report,
+            attention=[
+                f"{address.name} refused {sum(report.refused.values()):,} documents. "
+                f"{report.notes[0].rstrip('.')}. Mend the cause, then run: "
+                f"{command_line(store.root, 'index', '--to', destination_name)}"
+            ],
+        )
     notes += report.notes[:MAX_NOTES] + [
         f"The pages of segment {segment.name} wait for updatedb. Run it, then this again."
         for segment in snapshot.waiting_for("updatedb")[:1]
     ]
-    if address.is_embedded and store.is_remote:
+    if ledger.store != store:
         notes.append(f"The embedded index cannot live on S3. It is on this machine: {address.name}")
     return replace(report, notes=notes)
 

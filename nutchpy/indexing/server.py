@@ -30,7 +30,7 @@ class Server:
             self._base = httpx.URL(f"{scheme}://{place}{parts.path.rstrip('/')}")
         except (ValueError, httpx.InvalidURL):
             raise UsageError(
-                f"--to: write {example}, with any special characters of a login percent-encoded."
+                f"`to=`: write {example}, with any special characters of a login percent-encoded."
             ) from None
         tls = httpx.create_ssl_context()
         if settings.fetch.ca_file:

@@ -48,7 +48,10 @@ class Solr:
 
     def delete_older(self, field: str, values: list[str], moment: datetime) -> int:
         before = self._count("*:*")  # Solr does not say how many it deleted
-        self._update({"delete": {"query": f"+{_any_of(field, values)} -{_since(moment)}"}})
+        # A field of words would take blog.shop.test for shop.test, but an id is a whole URL.
+        is_exact = field != "host" or self._is_string(field)
+        chosen = _any_of(field, values) if is_exact else _ids_on(values)
+        self._update({"delete": {"query": f"+{chosen} -{_since(moment)}"}})
         self.commit()
         return max(before - self._count("*:*"), 0)
 
@@ -60,6 +63,12 @@ class Solr:
 
     def close(self) -> None:
         self._server.close()
+
+    def _is_string(self, field: str) -> bool:
+        schema = self._server.ask("GET", "/schema", query=_JSON).get("schema", {})
+        kinds = {item["name"]: item.get("type") for item in schema.get("fields", [])}
+        classes = {item["name"]: item["class"] for item in schema.get("fieldTypes", [])}
+        return bool(classes.get(kinds.get(field), "").endswith(".StrField"))
 
     def _count(self, query: str) -> int:
         found = self._server.ask("GET", "/select", query=_JSON | {"q": query, "rows": "0"})
@@ -76,6 +85,12 @@ class Solr:
 def _any_of(field: str, values: list[str]) -> str:
     quoted = ('"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"' for value in values)
     return f"{field}:({' OR '.join(quoted)})"
+
+
+def _ids_on(hosts: list[str]) -> str:
+    escaped = (re.sub(r"[^A-Za-z0-9]", r"\\\g<0>", host) for host in hosts)
+    patterns = (rf"/https?:\/\/{host}(:[0-9]+)?\/.*/" for host in escaped)
+    return f"id:({' OR '.join(patterns)})"
 
 
 def _since(moment: datetime) -> str:

@@ -15,8 +15,8 @@ from nutchpy.errors import UsageError
 from nutchpy.nutch.properties import expanded, translate
 from nutchpy.nutch.regex import python_pattern, python_replacement
 from nutchpy.reports import ImportReport
+from nutchpy.storage import open_store
 from nutchpy.storage.failures import explained_failures
-from nutchpy.storage.store import open_store
 from nutchpy.textfiles import open_typed_file
 from nutchpy.urls.hosts import domain_of, has_public_suffix, host_of, is_ip_address
 from nutchpy.urls.normalize import RejectedUrlError, request_form

@@ -5,12 +5,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from nutchpy.document import Document
+from nutchpy.reasons import Reason
 from nutchpy.urls.hosts import host_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError
 from nutchpy.urls.scope import Scope
 
 MAX_ANCHOR_LENGTH = 500
 
+# Every relative link repeats its base, so a very long base allows only so many of them.
+_ORDINARY_BASE, _MAX_REPEATED_CHARACTERS = 500, 8_000_000
 _CACHE_CHARACTERS = 8_000_000
 # References that depend on the page's own name and not only on its folder.
 _NEEDS_WHOLE_BASE = re.compile(r"[\x00- ]*(?:https?:)?[\x00- ]*(?:\?|$)", re.IGNORECASE)
@@ -43,18 +46,22 @@ class LinkResolver:
         folder[""] = source if base == source else self._target("", base)
         for kind, (references, anchors) in document.links.items():
             nofollow = kind.nofollow or all_nofollow
+            if len(base) > _ORDINARY_BASE:
+                most = _MAX_REPEATED_CHARACTERS // (len(base) - _ORDINARY_BASE)
+                dropped[Reason.TOO_MANY_LINKS] += len(references[most:])
+                references, anchors = references[:most], anchors[:most]
             paths = [reference.partition("#")[0] for reference in references]
             targets = [folder.get(path) or self._learn(path, base, folder) for path in paths]
             pairs = dict.fromkeys(zip(targets, _tidied(anchors), strict=True))
-            dropped["repeated_link"] += len(targets) - len(pairs)
+            dropped[Reason.REPEATED_LINK] += len(targets) - len(pairs)
             unusable = set()
             for url, anchor in dict(reversed(pairs)).items():
                 verdict = self._verdicts.get(url)
                 if verdict is None or url == source:
-                    dropped["self_link" if url == source else url] += 1
+                    dropped[Reason.SELF_LINK if url == source else url] += 1
                     unusable.add(url)
                 elif not (kind.navigates or self._scope.collects(url)):
-                    dropped["embedded"] += 1
+                    dropped[Reason.EMBEDDED] += 1
                 else:
                     links.navigation.append(url)
                     if verdict[1] or nofollow:

@@ -3,10 +3,11 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, starmap
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import pycld2
 
@@ -15,14 +16,10 @@ from nutchpy.config.settings import Settings
 from nutchpy.document import Document, Page
 from nutchpy.parsing.links import LinkResolver, Links
 from nutchpy.parsing.markup import HTML_TYPES, media_type
-from nutchpy.parsing.readers import as_unparsable, read_document
-from nutchpy.storage.store import Store
+from nutchpy.parsing.readers import DocumentReader, as_unparsable
+from nutchpy.reasons import Reason
 from nutchpy.urls.normalize import Normalizer
 from nutchpy.urls.scope import Scope
-
-if TYPE_CHECKING:
-    from nutchpy.focus.classifier import Classifier
-
 
 _WITH_VALUE = re.compile(r"max-[a-z-]{1,20}\s*:\s*[^\s,;]*|unavailable_after\s*:[^,;]*")
 _CANONICAL_LINK = re.compile(r'<([^<>]*)>[^<]{0,200}?;\s*rel="?canonical\b', re.IGNORECASE)
@@ -93,16 +90,44 @@ class ParsedPage:
     leads: dict[str, tuple[float, list[int]]] | None = None  # each queued link's promise and clues
 
 
+class Relevance(Protocol):
+    """What a focused crawl judges pages and links by."""
+
+    def page(self, title: str, text: str, language: str | None) -> float: ...
+
+    def links(
+        self,
+        source: str,
+        relevance: float,
+        anchors: Iterable[tuple[str, str]],
+        language: str | None,
+    ) -> dict[str, tuple[float, list[int]]]: ...
+
+
 class PageParser:
     def __init__(
-        self, settings: Settings, scope: Scope, classifier: "Classifier | None" = None
+        self, settings: Settings, scope: Scope, classifier: Relevance | None = None
     ) -> None:
         self._settings = settings
         self._classifier = classifier
         self._scoring: plugins.Scoring = plugins.create(
             "scoring", settings.plugins.scoring, settings
         )
-        self.resolver = LinkResolver(Normalizer(settings), scope)
+        self._normalize, self._scope = Normalizer(settings), scope
+        self._reader = DocumentReader(settings)
+        self._warnings: deque[str] = deque(maxlen=plugins.SHOWN_WARNINGS)
+        self.resolver = LinkResolver(self._normalize, scope)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def take_warnings(self) -> list[str]:
+        """The latest errors that plug-ins raised since this was last called."""
+        taken: list[str] = []
+        for warnings in (self._warnings, self._normalize.warnings, self._scope.warnings):
+            taken += warnings
+            warnings.clear()
+        return taken
 
     def parse(self, page: Page) -> ParsedPage:
         return self._finish(page, *self._read(page))
@@ -136,9 +161,17 @@ class PageParser:
             bool(text if kind in HTML_TYPES else page.body.strip()) and not page.truncated
         )
         parsed = ParsedPage(
-            *(document, text, links, kind, failure, canonical, noindex, nofollow, signature),
-            _digest(details.encode(errors="replace"))[:16],
-            _digest(page.body) if is_comparable else None,
+            document=document,
+            text=text,
+            links=links,
+            media_type=kind,
+            failure=failure,
+            canonical=canonical,
+            noindex=noindex,
+            nofollow=nofollow,
+            signature=signature,
+            details_digest=_digest(details.encode(errors="replace"))[:16],
+            body_digest=_digest(page.body) if is_comparable else None,
         )
         self._add_shares(page.url, parsed)
         if self._classifier:
@@ -156,12 +189,12 @@ class PageParser:
             ):
                 raise ValueError("expected a finite weight, 0 or more, for each link")
         except Exception as error:
-            plugins.warnings.append(plugins.complaint(self._scoring, url, error))
-            page.failure, weights = plugins.PLUGIN_ERROR, [1.0] * len(anchors)
+            self._warnings.append(plugins.failure_warning(self._scoring, url, error))
+            page.failure, weights = Reason.PLUGIN_ERROR, [1.0] * len(anchors)
         total = float(sum(weights)) or 1
         page.shares = [float(weight) / total for weight in weights]
 
-    def _add_judgement(self, classifier: "Classifier", url: str, page: ParsedPage) -> None:
+    def _add_judgement(self, classifier: Relevance, url: str, page: ParsedPage) -> None:
         document, queued = page.document, page.links.queued
         if not page.failure:
             page.relevance = classifier.page(document.title, page.text.decode(), document.language)
@@ -173,23 +206,13 @@ class PageParser:
     def _read(self, page: Page) -> tuple[str, Document, str | None]:
         kind = media_type(page.content_type, page.body)
         try:
-            return kind, read_document(page, kind, self._settings), None
+            return kind, self._reader.read(page, kind), None
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # a panic in a Rust library is no `Exception`
             failure = as_unparsable(error)
-            plugins.warnings.extend(filter(None, [failure.complaint]))
+            self._warnings.extend(filter(None, [failure.warning]))
             return kind, Document(page.base_url), failure.reason
-
-
-def open_parser(settings: Settings, scope: Scope, store: Store) -> PageParser:
-    """With the crawl's topic, if it is focused."""
-    if not settings.focus.enabled:
-        return PageParser(settings, scope)
-    from nutchpy.focus.classifier import Classifier
-    from nutchpy.focus.model import load_topic
-
-    return PageParser(settings, scope, Classifier(load_topic(store)))
 
 
 def _digest(data: bytes) -> str:

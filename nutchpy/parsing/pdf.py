@@ -12,6 +12,7 @@ from pypdfium2 import raw
 from nutchpy.config.settings import Settings
 from nutchpy.document import MAX_HEADINGS, Document, Page, UnparsableError, squeeze
 from nutchpy.parsing.plain import from_text
+from nutchpy.reasons import Reason
 
 _LINE_END_HYPHEN = "\ufffe"
 
@@ -25,7 +26,7 @@ class PdfParser:
             pdf = pdfium.PdfDocument(page.body)
         except pdfium.PdfiumError as error:
             is_locked = error.err_code == raw.FPDF_ERR_PASSWORD
-            raise UnparsableError("encrypted" if is_locked else "parse_error") from None
+            raise UnparsableError(Reason.ENCRYPTED if is_locked else Reason.PARSE_ERROR) from None
         with closing(pdf):
             texts: list[str] = []
             links: list[tuple[str, str]] = []

@@ -2,12 +2,13 @@
 
 import faulthandler
 import os
+import re
 import sys
-import threading
 import time
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import msgspec
 
@@ -15,36 +16,8 @@ from nutchpy import plugins
 from nutchpy.config.settings import MB, Settings
 from nutchpy.document import Document, Page, UnparsableError
 from nutchpy.errors import WorkerDiedError
+from nutchpy.reasons import Reason
 from nutchpy.runtime.processes import Child, TaskLink
-
-_idle: list[Child] = []
-_taking = threading.Lock()
-
-
-def in_sandbox(read: Callable[[], Document], seconds: float, memory: int) -> Document:
-    with _taking:
-        child = _idle.pop() if _idle else Child(quiet=True)
-    began = time.monotonic()
-    try:
-        result = child.call(partial(_limited, read, seconds, memory), lambda step: None)
-    except WorkerDiedError:
-        is_late = time.monotonic() - began >= seconds
-        result = UnparsableError("parse_timeout" if is_late else "parser_crashed")
-    if isinstance(result, UnparsableError):
-        if result.reason in ("parse_timeout", "parser_crashed", "parse_memory"):
-            child.close()
-        else:
-            _idle.append(child)
-        raise result
-    _idle.append(child)
-    return result
-
-
-def close_sandbox() -> None:
-    """For a caller's own process. A worker's sandbox ends with the worker."""
-    with _taking:
-        while _idle:
-            _idle.pop().close()
 
 
 def _limited(
@@ -71,7 +44,9 @@ def _limited(
 def as_unparsable(error: BaseException) -> UnparsableError:
     if isinstance(error, UnparsableError):
         return error
-    return UnparsableError("parse_memory" if isinstance(error, MemoryError) else "parse_error")
+    return UnparsableError(
+        Reason.PARSE_MEMORY if isinstance(error, MemoryError) else Reason.PARSE_ERROR
+    )
 
 
 _HTML, _PLAIN = (plugins.BUILT_IN["parsers"][kind] for kind in ("text/html", "text/plain"))
@@ -80,39 +55,104 @@ _LARGE_BODY = 4 * MB
 _MANY_TAGS = 80_000
 _MANY_REOPENED = 4_000_000
 _HTML_SECONDS = 3
-_parsers: dict[str, tuple[Settings, plugins.Parser]] = {}
+_WORKER_SHARE = 200 * MB  # of a worker's memory, which it needs for itself beside its sandbox
+_ATTRIBUTE = rb"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+"""
+_CROWDED_TAG = re.compile(rb"<[a-zA-Z][^\s/>]*+(?:%s){1000}" % _ATTRIBUTE)
+_SAMPLED_BODY, _SAMPLE_EVERY = MB // 2, 16_384
 
 
-def read_document(page: Page, kind: str, settings: Settings) -> Document:
-    if not (place := plugins.locate("parsers", kind, settings.plugins.parsers)):
-        raise UnparsableError("unsupported_type")
-    seconds = settings.parse.timeout
-    read = partial(_read, page, place, settings)
-    if place == _HTML and not settings.parse.main_text:
-        if not _may_explode(page.body):
+class DocumentReader:
+    """Reads each body with the parser for its type. Closing or dropping it ends its sandbox."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._encoded_settings = msgspec.json.encode(settings)
+        self._sandbox: list[Child] = []
+        self.close = weakref.finalize(self, _close_all, self._sandbox)
+
+    def read(self, page: Page, kind: str) -> Document:
+        settings = self._settings
+        if not (place := plugins.locate("parsers", kind, settings.plugins.parsers)):
+            raise UnparsableError(Reason.UNSUPPORTED_TYPE)
+        seconds = settings.parse.timeout
+        read = partial(_read, page, place, self._encoded_settings)
+        if place == _HTML and not settings.parse.main_text:
+            if not _may_explode(page.body):
+                return read()
+            seconds = min(seconds, _HTML_SECONDS + len(page.body) / MB)
+        elif place == _PLAIN and len(page.body) < _LARGE_BODY:
             return read()
-        seconds = min(seconds, _HTML_SECONDS + len(page.body) / MB)
-    elif place == _PLAIN and len(page.body) < _LARGE_BODY:
-        return read()
-    return in_sandbox(read, seconds, settings.parse.max_memory)
+        began = time.monotonic()
+        try:
+            return self._in_sandbox(read, seconds)
+        except UnparsableError as error:
+            # The page is not to blame if its process was killed, or stood still past its limit.
+            was_suspended = time.monotonic() - began > seconds + 1
+            if error.reason == Reason.PARSER_CRASHED or was_suspended:
+                return self._in_sandbox(read, seconds)
+            raise
+
+    def _in_sandbox(self, read: Callable[[], Document], seconds: float) -> Document:
+        run = self._settings.run
+        memory = min(
+            self._settings.parse.max_memory,
+            max(run.memory_bytes // run.worker_count - _WORKER_SHARE, _WORKER_SHARE),
+        )
+        if not self._sandbox:
+            self._sandbox.append(Child(quiet=True))
+        began = time.monotonic()
+        try:
+            result = self._sandbox[0].call(
+                partial(_limited, read, seconds, memory), lambda step: None
+            )
+        except WorkerDiedError:
+            is_late = time.monotonic() - began >= seconds
+            result = UnparsableError(Reason.PARSE_TIMEOUT if is_late else Reason.PARSER_CRASHED)
+        if not isinstance(result, UnparsableError):
+            return result
+        if result.reason in (Reason.PARSE_TIMEOUT, Reason.PARSER_CRASHED, Reason.PARSE_MEMORY):
+            _close_all(self._sandbox)
+        raise result
+
+
+def _close_all(children: list[Child]) -> None:
+    while children:
+        children.pop().close()
+
+
+@lru_cache(maxsize=16)
+def _parser(place: str, settings: bytes) -> plugins.Parser:
+    parser: plugins.Parser = plugins.create(
+        "parsers", place, msgspec.json.decode(settings, type=Settings)
+    )
+    return parser
 
 
 def _may_explode(body: bytes) -> bool:
     """Building a tree is quadratic in nesting, and reopens unclosed tags in every later block."""
     if len(body) < _SMALL_HTML:
         return False
+    if _has_crowded_tag(body):
+        return True
     tags = body.count(b"<")
     if len(body) > _LARGE_BODY or tags > _MANY_TAGS:
         return True
     return tags * tags > _MANY_REOPENED and tags * (tags - 2 * body.count(b"</")) > _MANY_REOPENED
 
 
-def _read(page: Page, place: str, settings: Settings) -> Document:
-    if place not in _parsers or (
-        _parsers[place][0] is not settings and _parsers[place][0] != settings
-    ):
-        _parsers[place] = (settings, plugins.create("parsers", place, settings))
-    parser = _parsers[place][1]
+def _has_crowded_tag(body: bytes) -> bool:
+    """Building a tree is also quadratic in the attributes of one tag.
+
+    Such a tag is long, so in a body of ordinary size it is enough to look at a few places.
+    """
+    if len(body) > _SAMPLED_BODY:
+        return bool(_CROWDED_TAG.search(body))
+    starts = {body.rfind(b"<", 0, end) for end in range(_SAMPLE_EVERY, len(body), _SAMPLE_EVERY)}
+    return any(_CROWDED_TAG.match(body, start) for start in starts)
+
+
+def _read(page: Page, place: str, settings: bytes) -> Document:
+    parser = _parser(place, settings)
     if place in plugins.BUILT_IN["parsers"].values():
         return parser.parse(page)
     try:
@@ -127,6 +167,6 @@ def _read(page: Page, place: str, settings: Settings) -> Document:
         raise
     except Exception as error:
         raise UnparsableError(
-            plugins.PLUGIN_ERROR, plugins.complaint(parser, page.url, error)
+            Reason.PLUGIN_ERROR, plugins.failure_warning(parser, page.url, error)
         ) from None
     return checked

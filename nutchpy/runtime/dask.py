@@ -12,11 +12,12 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from distributed import get_worker, secede
 
+from nutchpy import logs
 from nutchpy.config.settings import Settings
 from nutchpy.errors import NutchpyError, WorkerDiedError
 from nutchpy.progress import NoProgress, Progress, Step
@@ -33,7 +34,7 @@ _WAIT_FOR_WORKERS = 120
 
 
 class ClusterRunner(Runner):
-    """It connects when it is first needed."""
+    """Runs tasks on the workers of a Dask scheduler. It connects when it is first needed."""
 
     is_cluster = True
 
@@ -48,7 +49,7 @@ class ClusterRunner(Runner):
 
     @property
     def workers(self) -> int:
-        """Waits for one if there is none."""
+        """The cluster's threads. If there is no worker, this waits for one."""
         deadline = time.monotonic() + _WAIT_FOR_WORKERS
         if time.monotonic() > self._counted_at + 0.5 and not self._count_threads():
             self.progress.note(f"The scheduler at {self._address} has no workers. Waiting for one.")
@@ -79,12 +80,17 @@ class ClusterRunner(Runner):
                 f"cannot reach the scheduler at {self._address} ({error}). Check run.scheduler, "
                 "and that `dask scheduler` is running."
             ) from None
-        client.subscribe_topic(self._topic, lambda event: self.progress.advance(Step(*event[1])))
+        client.subscribe_topic(self._topic, lambda event: self._hear(event[1]))
         for name in self._store.names(_PROBES):  # left by drivers that were killed
             if name < str(int(time.time()) - _PROBE_DAYS * 86_400):
                 self._store.remove(f"{_PROBES}/{name}")
         self._store.touch(self._payload.probe)
         return client
+
+    def _hear(self, news: dict[str, Any]) -> None:
+        self.progress.advance(Step(news["done"], news["errors"]))
+        for record in news["records"]:
+            logs.replay(record)
 
     def _count_threads(self) -> int:
         client = self._client
@@ -98,16 +104,13 @@ class ClusterRunner(Runner):
 
     def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]:
         payload = pickle.dumps(replace(self._payload, task=pickle.dumps(task)))
-        name = getattr(getattr(task, "function", None), "__name__", type(task).__name__)
-        arguments = (
-            payload,
-            self._topic if is_reported else None,
-            bool(getattr(task, "leads", None)),
-        )
+        name = type(task).__name__
+        leads = bool(getattr(task, "leads", None))
+        arguments = (payload, self._topic, is_reported, leads, logs.levels())
         if self._client.status != "running":
             raise self._lost()
         future: Future[Any] = self._client.get_executor(pure=False).submit(
-            _entry(), VERSION, *arguments, key=f"nutchpy-{name.strip('_')}-{unique_name()}"
+            _entry(), VERSION, *arguments, key=f"nutchpy-{name}-{unique_name()}"
         )
         return future
 
@@ -157,16 +160,24 @@ def _entry() -> Callable[..., Any]:
     return enter
 
 
-_idle: queue.LifoQueue[tuple[str, Child]] = queue.LifoQueue()  # with the code that each has loaded
+@cache
+def _idle_children() -> queue.LifoQueue[tuple[str, Child]]:
+    """A worker's children between tasks, each with the key of the code that it has loaded."""
+    return queue.LifoQueue()
 
 
-def run_payload(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, bytes]:
-    """Whether it succeeded, and its result or error, which Dask need not understand or log."""
+def run_payload(
+    pickled: bytes, topic: str, is_reported: bool, leads: bool, levels: logs.Levels
+) -> tuple[bool, bytes]:
+    """Run a task in a child of this worker. Returns whether it succeeded, and its pickled result or
+    error.
+    """
     worker = get_worker()
     key = worker.get_current_task()
     if leads:
         secede()
     steps: queue.SimpleQueue[Step] = queue.SimpleQueue()
+    records: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     ended = threading.Event()
     payload = pickle.loads(pickled)
     child = _take_child(payload.code_key)
@@ -174,8 +185,13 @@ def run_payload(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, b
 
     def report() -> None:
         taken = [steps.get() for _ in range(steps.qsize())]
-        if topic and any(step.done for step in taken):
-            worker.log_event(topic, [sum(s.done for s in taken), sum(s.errors for s in taken)])
+        news = {
+            "done": sum(step.done for step in taken if is_reported),
+            "errors": sum(step.errors for step in taken if is_reported),
+            "records": [records.get() for _ in range(records.qsize())],
+        }
+        if any(news.values()):
+            worker.log_event(topic, news)
 
     def watch() -> None:
         nonlocal was_stopped
@@ -184,13 +200,14 @@ def run_payload(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, b
             task = worker.state.tasks.get(key)
             if not was_stopped and (task is None or task.state == "cancelled"):
                 was_stopped = True  # its driver was interrupted, or is gone
-                child.kill() if leads else child.ask_to_stop()
+                stop = child.kill if leads else child.ask_to_stop
+                stop()
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     outcome: tuple[bool, Any]
     try:
-        outcome = (True, child.call(payload, steps.put))
+        outcome = (True, child.call(payload, steps.put, records.put, levels))
     except UnfitWorkerError as error:
         outcome = (False, UnfitWorkerError(f"the worker {worker.address} {error}"))
     except Exception as error:
@@ -198,7 +215,10 @@ def run_payload(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, b
     ended.set()
     watcher.join()
     report()
-    child.close() if was_stopped or not outcome[0] else _idle.put((payload.code_key, child))
+    if was_stopped or not outcome[0]:
+        child.close()
+    else:
+        _idle_children().put((payload.code_key, child))
     if was_stopped and not outcome[0]:  # in case the scheduler has wanted it again since
         outcome = (False, WorkerDiedError("a task was cancelled. Run the command again."))
     return outcome[0], pickle.dumps(outcome[1])
@@ -206,7 +226,7 @@ def run_payload(pickled: bytes, topic: str | None, leads: bool) -> tuple[bool, b
 
 def _take_child(code_key: str) -> Child:
     with suppress(queue.Empty):
-        while (idle := _idle.get_nowait())[0] != code_key:
+        while (idle := _idle_children().get_nowait())[0] != code_key:
             idle[1].close()
         return idle[1]
     return Child()

@@ -1,10 +1,10 @@
 """Work on whole tables, moved to a cluster when there is one. Only the driver ever commits."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import msgspec
@@ -35,23 +35,45 @@ class Draft(Writer):
 
 @dataclass(frozen=True, slots=True)
 class TableTask:
-    """Calls `function` with a draft, and gives its result and the state if it committed."""
+    """Calls `work` with a draft, and gives its result and the state if it committed."""
 
     store: Store
     state: State
     settings: Settings
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-    options: dict[str, Any]
-    leads: Callable[[], Runner] | None = None  # if it hands out tasks of its own
+    work: Callable[[Draft], Any]
+    leads: Callable[[], Runner] | None = None  # opens the runner for tasks that it hands out
 
     def __call__(self, link: TaskLink) -> tuple[Any, State | None]:
         with ExitStack() as stack:
             draft = stack.enter_context(closing(Draft(self.store, self.state, self.settings)))
             if self.leads:
-                draft.cluster = stack.enter_context(closing(self.leads()))
-            result = self.function(draft, *self.arguments, **self.options)
+                draft.executor = RunnerExecutor(stack.enter_context(closing(self.leads())))
+            result = self.work(draft)
         return result, draft.state if draft.has_changed else None
+
+
+class RunnerExecutor:
+    """Does a snapshot's work on tables as tasks of a runner."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    @property
+    def workers(self) -> int:
+        return self._runner.workers
+
+    def lead(self, snapshot: Snapshot, work: Callable[[Snapshot], T]) -> T:
+        result: T
+        ((result, state),) = self._runner.run([_task(snapshot, work, self._runner.twin())])
+        if state and isinstance(snapshot, Writer):
+            _adopt(snapshot.state, state)
+            snapshot.commit()
+        return result
+
+    def spread(self, snapshot: Snapshot, parts: Sequence[Callable[[Any], T]]) -> list[T]:
+        if len(parts) < 2:
+            return [part(snapshot) for part in parts]
+        return [result for result, _ in self._runner.run([_task(snapshot, part) for part in parts])]
 
 
 def delegated(stage: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], T]:
@@ -59,32 +81,27 @@ def delegated(stage: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, 
 
     @wraps(stage)
     def run(snapshot: S, /, *arguments: P.args, **options: P.kwargs) -> T:
-        if not snapshot.cluster or isinstance(snapshot, Draft):
+        if not snapshot.executor or isinstance(snapshot, Draft):
             return stage(snapshot, *arguments, **options)
-        version = (snapshot.store, snapshot.state, snapshot.settings)
-        result: T
-        ((result, state),) = snapshot.cluster.run(
-            [TableTask(*version, run, arguments, options, snapshot.cluster.twin())]
-        )
-        if state and isinstance(snapshot, Writer):
-            _adopt(snapshot.state, state)
-            snapshot.commit()
-        return result
+        return snapshot.executor.lead(snapshot, partial(_call, run, arguments, options))
 
     return run
 
 
-def spread(snapshot: Snapshot, function: Callable[..., T], calls: list[tuple[Any, ...]]) -> list[T]:
-    """`function(snapshot, *call)` for each call: on the cluster, if there is one and it pays."""
-    if not snapshot.cluster or len(calls) < 2:
-        return [function(snapshot, *call) for call in calls]
-    version = (snapshot.store, snapshot.state, snapshot.settings)
-    tasks = [TableTask(*version, function, call, {}) for call in calls]
-    return [result for result, _ in snapshot.cluster.run(tasks)]
+def _call(
+    stage: Callable[..., T], arguments: tuple[Any, ...], options: dict[str, Any], draft: Snapshot
+) -> T:
+    return stage(draft, *arguments, **options)
+
+
+def _task(
+    snapshot: Snapshot, work: Callable[[Any], Any], leads: Callable[[], Runner] | None = None
+) -> TableTask:
+    return TableTask(snapshot.store, snapshot.state, snapshot.settings, work, leads)
 
 
 def _adopt(ours: State, theirs: State) -> None:
-    """In place, since callers hold on to the state and to its segments."""
+    """Take over a draft's state in place, since callers hold on to it and to its segments."""
     for name in theirs.segments.keys() & ours.segments.keys():
         _copy_fields(ours.segments[name], theirs.segments[name])
         theirs.segments[name] = ours.segments[name]

@@ -7,7 +7,7 @@ import re
 import sys
 import tempfile
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,7 @@ from nutchpy import plugins
 from nutchpy.config.settings import MB, Settings
 from nutchpy.errors import NutchpyError
 from nutchpy.runtime.processes import TaskLink
-from nutchpy.storage.store import open_store
-
-_unpacked: list[tempfile.TemporaryDirectory[str]] = []
+from nutchpy.storage import open_store
 
 
 class UnfitWorkerError(NutchpyError):
@@ -50,12 +48,8 @@ class Payload:
 
     def _unpack_plugins(self) -> None:
         plugins.installed().update(self.installed)
-        if self.sources and not _unpacked:
-            _unpacked.append(tempfile.TemporaryDirectory(prefix="nutchpy-plugins-"))
-            for name, source in self.sources.items():
-                (path := Path(_unpacked[0].name, name)).parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(source)
-            sys.path.insert(0, _unpacked[0].name)
+        if self.sources:
+            _unpack(tuple(self.sources.items()))
         try:
             plugins.check_plugins(self.settings)
         except NutchpyError as error:
@@ -63,7 +57,9 @@ class Payload:
 
 
 def pack(root: str, probe: str, settings: Settings) -> Payload:
-    """With the variables that the settings name. A worker's login to S3 is its own."""
+    """A payload with the plug-ins and the variables that the settings name. A worker's S3 login is
+    its own.
+    """
     names = re.findall(r"\$\{(\w+)\}", msgspec.json.encode(settings).decode())
     secrets = {name: os.environ[name] for name in names if name in os.environ}
     installed = plugins.installed()
@@ -76,8 +72,21 @@ def pack(root: str, probe: str, settings: Settings) -> Payload:
     return Payload(root, probe, settings, secrets, installed, sources)
 
 
+@cache
+def _unpack(sources: tuple[tuple[str, bytes], ...]) -> tempfile.TemporaryDirectory[str]:
+    """Put plug-ins' files on the import path, once for the life of this process."""
+    folder = tempfile.TemporaryDirectory(prefix="nutchpy-plugins-")
+    for name, source in sources:
+        (path := Path(folder.name, name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(source)
+    sys.path.insert(0, folder.name)
+    return folder
+
+
 def _sources(package: str) -> dict[str, bytes]:
-    """Nothing for a large or compiled one, which every worker must have installed."""
+    """A package's files by path. A large or compiled one is not sent: every worker must have it
+    installed.
+    """
     if not (spec := find_spec(package)) or not spec.origin:
         return {}
     top = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)

@@ -5,6 +5,7 @@
 """
 
 import importlib
+import logging
 import os
 import pickle
 import queue
@@ -15,8 +16,10 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
+from nutchpy import logs
 from nutchpy.errors import WorkerDiedError
 from nutchpy.progress import Step
 from nutchpy.runtime.tuning import tune_process
@@ -53,9 +56,16 @@ class Child:
         )
         self._sending = threading.Lock()
 
-    def call(self, task: Callable[[TaskLink], T], advance: Callable[[Step], None]) -> T:
+    def call(
+        self,
+        task: Callable[[TaskLink], T],
+        advance: Callable[[Step], None],
+        log: Callable[[dict[str, Any]], None] = logs.replay,
+        levels: logs.Levels | None = None,
+    ) -> T:
+        """Run a task in the child, passing on its progress and its log records."""
         assert self._process.stdout
-        self._send(pickle.dumps(task))
+        self._send(pickle.dumps((levels or logs.levels(), task)))
         while True:
             try:
                 kind, value = pickle.load(self._process.stdout)
@@ -66,6 +76,8 @@ class Child:
                 ) from None
             if kind == "step":
                 advance(value)
+            elif kind == "log":
+                log(value)
             elif kind == "error":
                 raise value
             else:
@@ -113,6 +125,8 @@ def serve(modules: list[str]) -> None:
 
     link = TaskLink(advance=lambda step: reply("step", step))
 
+    logging.root.addHandler(logs.Forwarder(partial(reply, "log")))
+
     def listen() -> None:
         with suppress(EOFError, OSError, pickle.UnpicklingError):
             while True:
@@ -127,7 +141,9 @@ def serve(modules: list[str]) -> None:
         importlib.import_module(module)
     while True:
         try:
-            reply("result", pickle.loads(tasks.get())(link))
+            levels, task = pickle.loads(tasks.get())
+            logs.set_levels(levels)
+            reply("result", task(link))
         except Exception as error:
             error.add_note("In a worker process:\n" + traceback.format_exc())
             reply("error", error)

@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import logging
 import os
 import sys
 from contextlib import suppress
@@ -11,7 +10,6 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune_process() -> None:
-    logging.disable()  # Dask and others log, with a traceback, what they also raise
     # Pages make many short-lived objects and hardly any cycles.
     gc.set_threshold(50_000, 20, 20)
     # Arrow loads NumPy if it is installed, whose idle threads would spin at each start.

@@ -67,7 +67,8 @@ def explained_damage(folder: str) -> Iterator[None]:
         if not (isinstance(error, ValueError) or type(error).__name__ == "PanicException"):
             raise
         raise StorageError(
-            f"the index in {folder} is damaged ({error}). Run: nutchpy index --full"
+            f"the index in {folder} is damaged ({error}). With this command's --dir, run: "
+            "nutchpy index --to embedded --full"
         ) from None
 
 
@@ -144,7 +145,9 @@ class Embedded:
 
     @cached_property
     def _writer(self) -> tantivy.IndexWriter:
-        return open_index(self._folder).writer(_HEAP, self._threads)
+        writer = open_index(self._folder).writer(_HEAP, self._threads)
+        writer.garbage_collect_files()  # a killed run leaves files whose names would be used again
+        return writer
 
     def _call(self, method: str, *arguments: object) -> None:
         try:

@@ -134,20 +134,21 @@ _WIDE_SNIPPET_BYTES = 480  # a character of an unspaced script takes six, with i
 
 def search(folder: str, text: str, limit: int, page: int) -> SearchReport:
     if limit < 1 or page < 1 or limit * page > MAX_HITS:
-        raise UsageError(f"--limit and --page start at 1, and reach the best {MAX_HITS:,} hits.")
+        raise UsageError(f"`limit=` and `page=` start at 1, and reach the best {MAX_HITS:,} hits.")
     notes = [f"Only the first {MAX_QUERY} characters were used."] if len(text) > MAX_QUERY else []
     if re.search(r"\b(AND|OR|NOT)\s|(^|\s)-\w\w", text):
         notes.append("Every word must occur: AND, OR, NOT and - are no operators here.")
     wanted = read_query(text)
     with explained_damage(folder):
         searcher = _searcher(folder, _revision(folder))
-        for loose in (False, True)[: 1 + wanted.can_loosen]:
+        for loose in (False, True) if wanted.can_loosen else (False,):
             query = wanted.query(loose)
             found = searcher.search(
                 query, limit, offset=limit * (page - 1), weight_by_field="weight"
             )
             if total := found.count:  # type: ignore[attr-defined]
-                notes += ["No page has these exact words; these have parts of them."] * loose
+                if loose:
+                    notes.append("No page has these exact words; these have parts of them.")
                 break
         snippets = tantivy.SnippetGenerator.create(searcher, query, SCHEMA, "text")
         hits = [_hit(searcher.doc(address), score, snippets) for score, address in found.hits]

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from nutchpy import plugins, schemas
 from nutchpy.config.settings import Settings
-from nutchpy.errors import UsageError
+from nutchpy.errors import UsageError, without_login
 from nutchpy.progress import Step
 from nutchpy.reports import Counts, add_counts
 from nutchpy.runtime.processes import TaskLink
 from nutchpy.runtime.runner import Runner
-from nutchpy.seeds.lines import Seed, SeedParser, advice_on, is_ignored, without_login
+from nutchpy.seeds.lines import Seed, SeedParser, advice_on, is_ignored
 from nutchpy.seeds.sources import Chunk
 from nutchpy.storage.parquet import read_parquet, write_parquet
 from nutchpy.storage.store import Store, unique_name
@@ -70,12 +70,12 @@ class SeedTask:
         for number, text in zip(lines["line"].to_pylist(), lines["text"].to_pylist(), strict=True):
             try:
                 if not is_ignored(text):
-                    rows.append((*parser.parse(text), number))
+                    rows.append(parser.parse(text)._asdict() | {"line": number})
             except RejectedUrlError as error:
                 result.dropped[error.reason] += 1
                 if len(result.warnings) < MAX_WARNINGS:
                     shown = without_login(text.strip())[:100]
-                    advice = advice_on(error.reason)
+                    advice = advice_on(error)
                     result.warnings.append(f"{self.source}, line {number}: {advice}: {shown}")
         return schemas.to_table(rows, _SEEDS)
 

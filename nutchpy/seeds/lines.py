@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from nutchpy import plugins
 from nutchpy.config.settings import MAX_INTERVAL, Settings
 from nutchpy.config.units import parse_duration
 from nutchpy.errors import UsageError
+from nutchpy.reasons import Reason
 from nutchpy.urls.hosts import host_of, is_ip_address
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError
 from nutchpy.urls.scope import Scope
@@ -22,17 +22,22 @@ _BARE_HOST = re.compile(
     r"|(?:[\w-]+\.)+(?:[^\W\d_]{2,}|xn--[\w-]+)\.?)(?::(?P<port>\d+))?(?:[/?#]|$)",
     re.IGNORECASE,
 )
-_LOGIN = re.compile(r"(?<=//)[^/\s]*@")
+# A password may hold a slash. What comes before its colon is then no name that a host would have.
+_LOGIN = re.compile(
+    r"(?:[a-z][a-z0-9+.-]*:)?//(?:[^/]*@|(?!localhost:)[^/.:\[]+:.*[^/]@|[^/:\[]+:\d*[^\d/?#].*@)"
+    r"|(?!mailto:|localhost:)[^/:.\[]+:(?!//).*[^/]@",
+    re.IGNORECASE,
+)
 _SECOND_URL = re.compile(r"(?:\s|[,;|]\s*)https?://", re.IGNORECASE)
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)]) +(?=https?://)")
 _DECIMAL_COMMA = re.compile(r",(?!\d{3}\b)")  # 1,000 could be either
 _TRAILER = re.compile(r"\s+(?=#|[\w.-]+=)")
 
 ADVICE = {
-    "invalid_url": "not a web address",
-    "scheme": "only http and https are fetched",
-    "url_too_long": "longer than urls.max_length",
-    "rule": "rejected by scope.rules",
+    Reason.INVALID_URL: "not a web address",
+    Reason.SCHEME: "only http and https are fetched",
+    Reason.URL_TOO_LONG: "longer than urls.max_length",
+    Reason.RULE: "rejected by scope.rules",
     "login_in_url": "a login in a URL would be stored; put it in access.sites instead",
     "several_urls": "more than one address; put each on its own line",
     "not_utf8": "not UTF-8; save the file as UTF-8",
@@ -50,10 +55,8 @@ class Seed(NamedTuple):
     metadata: list[tuple[str, str]] | None
 
 
-def advice_on(reason: str) -> str:
-    if reason == plugins.PLUGIN_ERROR:
-        return plugins.warnings[-1]
-    return ADVICE.get(reason, f"a filter rejects it ({reason})")
+def advice_on(error: RejectedUrlError) -> str:
+    return error.detail or ADVICE.get(error.reason, f"a filter rejects it ({error.reason})")
 
 
 def is_ignored(line: str) -> bool:
@@ -65,24 +68,21 @@ def looks_like_address(text: str) -> bool:
     return text.lower().startswith(("http://", "https://")) or bool(_BARE_HOST.match(text))
 
 
-def without_login(text: str) -> str:
-    return _LOGIN.sub("***@", text)
-
-
 class SeedParser:
     def __init__(self, settings: Settings) -> None:
         self._normalize = Normalizer(settings)
         self._scope = Scope(settings)
 
     def parse(self, line: str) -> Seed:
-        """Raises `RejectedUrlError` with a key of `ADVICE`."""
+        """Read one line, or raise `RejectedUrlError`, which `advice_on` explains."""
         if "\ufffd" in line or "\0" in line:
             raise RejectedUrlError("not_utf8")
         first, *pairs = _BULLET.sub("", line.strip(_PADDING)).split("\t")
         address, *typed_pairs = _TRAILER.split(first)
         url = self._normalize(with_scheme(_unwrap(address)))
         if reason := self._scope.reject_seed(url):
-            raise RejectedUrlError(reason)
+            is_plugins = reason == Reason.PLUGIN_ERROR
+            raise RejectedUrlError(reason, self._scope.warnings[-1] if is_plugins else "")
         return _with_metadata(url, typed_pairs + pairs)
 
 
@@ -91,7 +91,7 @@ def typed_url(settings: Settings, url: str) -> str:
     try:
         return normalised_address(settings, url)
     except RejectedUrlError as error:
-        raise UsageError(f"cannot use that address: {advice_on(error.reason)}.") from None
+        raise UsageError(f"cannot use that address: {advice_on(error)}.") from None
 
 
 def normalised_address(settings: Settings, text: str) -> str:
@@ -108,14 +108,14 @@ def _unwrap(text: str) -> str:
 def with_scheme(address: str) -> str:
     if _SECOND_URL.search(address.partition("?")[0]) or re.search(r"\shttps?://", address):
         raise RejectedUrlError("several_urls")
+    if _LOGIN.match(address):
+        raise RejectedUrlError("login_in_url")
     if _SCHEME.match(address):
-        if _LOGIN.search("/".join(address.split("/")[:3])):
-            raise RejectedUrlError("login_in_url")
         if " " in address.partition("://")[0]:  # a title such as "Seeds: my list"
-            raise RejectedUrlError("invalid_url")
+            raise RejectedUrlError(Reason.INVALID_URL)
         return address
     if not (bare := _BARE_HOST.match(address)):
-        raise RejectedUrlError("invalid_url")
+        raise RejectedUrlError(Reason.INVALID_URL)
     is_local = is_ip_address(bare["host"]) or bare["host"].lower() == "localhost"
     is_secure = bare["port"] in ("443", "8443") or not (bare["port"] or is_local)
     return ("https://" if is_secure else "http://") + address.removeprefix("//")

@@ -10,22 +10,25 @@ import pyarrow as pa
 
 from nutchpy import schemas
 from nutchpy.config.settings import Settings
-from nutchpy.db.crawldb.status import unfetched_columns
-from nutchpy.db.hostdb import load_scope, seed_hosts
+from nutchpy.db.catalog import GIVEN_SITEMAPS
+from nutchpy.db.crawldb.status import CRAWLDB, unfetched_columns
+from nutchpy.db.hostdb import HOSTDB, load_scope, seed_hosts
 from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
 from nutchpy.fetching.fetchlist import finished_rows
 from nutchpy.fetching.robots import parse_robots
 from nutchpy.fetching.task import AuxiliaryFetch
+from nutchpy.reasons import Reason, Status
 from nutchpy.reports import SitemapReport, add_counts
 from nutchpy.runtime.processes import TaskLink, TaskStoppedError
+from nutchpy.schemas import Row
 from nutchpy.seeds.check import CheckedSeeds
 from nutchpy.seeds.sitemap_reader import MAX_SITEMAP_BYTES, BadSitemapError, Sitemap, SitemapEntry
 from nutchpy.storage.parquet import ROW_GROUP_ROWS, parquet_writer, read_row_groups
-from nutchpy.storage.rewrite import drop_rows, rewrite
+from nutchpy.storage.rewrite import Upsert, rewrite
 from nutchpy.storage.segment import SegmentFolder
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.store import unique_name
-from nutchpy.storage.tables import CRAWLDB, GIVEN_SITEMAPS, HOSTDB, Table
+from nutchpy.storage.tables import Table
 from nutchpy.urls.hosts import host_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError
 
@@ -76,7 +79,7 @@ class SitemapTask:
                 out.write_table(schemas.to_table(some, LISTED))
         return result
 
-    def _rows(self, result: SitemapResult) -> Iterator[tuple[object, ...]]:
+    def _rows(self, result: SitemapResult) -> Iterator[Row]:
         rules = {
             is_sitemap: (Normalizer(settings), load_scope(self.hostdb, settings))
             for is_sitemap, settings in enumerate([self.settings, sitemap_settings(self.settings)])
@@ -95,7 +98,14 @@ class SitemapTask:
                         else:
                             result.dropped[error.reason] += 1
                         continue
-                    yield url, host, is_sitemap, source, entry.lastmod, entry.priority
+                    yield {
+                        "url": url,
+                        "host": host,
+                        "is_sitemap": is_sitemap,
+                        "sitemap": source,
+                        "lastmod": entry.lastmod,
+                        "priority": entry.priority,
+                    }
 
     def _entries(
         self, url: str, body: bytes, result: SitemapResult
@@ -126,27 +136,29 @@ def sitemap(fetcher: Fetcher, given: CheckedSeeds | None) -> SitemapReport:
     with writer.sql() as sql:
         if given:
             seed_hosts(writer, sql, start := sql.scan(given.paths))
-            rows = sql.stream(f"SELECT DISTINCT url, host FROM {start} ORDER BY url")
-            rewrite(writer, GIVEN_SITEMAPS, rows, "FROM changes")
         else:
             start = f"""(
                 SELECT {_ROOT} AS url, host FROM {writer.table(CRAWLDB).scan(sql)} WHERE depth = 0
                 UNION ALL FROM {writer.table(GIVEN_SITEMAPS).scan(sql)})"""
-        sql.run(f"""
-            CREATE TEMP TABLE sitemaps AS
+        sitemaps = sql.temp(f"""
             SELECT DISTINCT url, host, if(url = {_ROOT}, 0, 1) AS level FROM {start}""")
-        reading = _Reading(fetcher, sql)
+        reading = _Reading(fetcher, sql, sitemaps)
         for level in range(_MAX_LEVELS + 1):
             reading.read_level(level)
-        unread = sql.rows(f"SELECT url, 'too_deep' FROM sitemaps WHERE level > {_MAX_LEVELS}")
+        unread = sql.rows(f"SELECT url, 'too_deep' FROM {sitemaps} WHERE level > {_MAX_LEVELS}")
         reading.note_failures(unread)
-        missing = pa.table({"url": pa.array(sorted(reading.missing), pa.string())})
-        rewrite(writer, GIVEN_SITEMAPS, missing.to_reader(), drop_rows)
+        if given:  # one that is missing when it is first named is taken for a slip
+            missing = sql.bind(pa.table({"url": pa.array(reading.missing, pa.string())}))
+            rows = sql.stream(
+                f"""SELECT DISTINCT url, host FROM {start} ANTI JOIN {missing} USING (url)
+                ORDER BY url"""
+            )
+            rewrite(writer, GIVEN_SITEMAPS, rows, Upsert("FROM changes"))
         report = reading.report + _queue(fetcher, sql, reading.listings)
     writer.commit()
     notes = [*(given.notes if given else []), *reading.notes]
     notes += [advice for reason, advice in PROXY_ADVICE.items() if reason in reading.failed]
-    if report.dropped.get("out_of_scope"):
+    if report.dropped.get(Reason.OUT_OF_SCOPE):
         notes.append("Some listed URLs are on other hosts. Inject a seed there to take them in.")
     return report + SitemapReport(failed=reading.failed, notes=notes)
 
@@ -154,7 +166,7 @@ def sitemap(fetcher: Fetcher, given: CheckedSeeds | None) -> SitemapReport:
 class _Reading:
     """Level 0 is robots.txt, level 1 what that names, and each further one what an index names."""
 
-    def __init__(self, fetcher: Fetcher, sql: Sql) -> None:
+    def __init__(self, fetcher: Fetcher, sql: Sql, sitemaps: str) -> None:
         self.report = SitemapReport()
         self.listings: list[str] = []
         self.failed: Counter[str] = Counter()
@@ -162,15 +174,15 @@ class _Reading:
         self.notes: list[str] = []
         self._fetcher = fetcher
         self._sql = sql
+        self._sitemaps = sitemaps
 
     def read_level(self, level: int) -> None:
         sql, writer = self._sql, self._fetcher.writer
-        if not (count := sql.value(f"SELECT count(*) FROM sitemaps WHERE level = {level}")):
+        if not (count := sql.value(f"SELECT count(*) FROM {self._sitemaps} WHERE level = {level}")):
             return
         urls = sql.stream(f"""
-            SELECT url, host, 1 AS score, {int(level > 1)} AS depth, NULL::TEXT AS etag,
-                   NULL::TEXT AS last_modified
-            FROM sitemaps WHERE level = {level} ORDER BY host, url""")
+            SELECT url, host, 1 AS score, {int(level > 1)} AS depth
+            FROM {self._sitemaps} WHERE level = {level} ORDER BY host, url""")
         auxiliary = AuxiliaryFetch(only_robots=level == 0)
         folder, traffic = self._fetcher.fetch_auxiliary(
             urls, auxiliary, sitemap_settings(writer.settings)
@@ -193,7 +205,7 @@ class _Reading:
 
     def note_failures(self, failures: list[tuple[str, str]]) -> None:
         self.failed.update(reason for _, reason in failures)
-        self.missing.update(url for url, reason in failures if reason == "not_found")
+        self.missing.update(url for url, reason in failures if reason == Reason.NOT_FOUND)
         room = _MAX_NOTES - len(self.notes)
         self.notes += [f"Cannot use {url}: {reason}." for url, reason in failures[:room]]
 
@@ -206,18 +218,17 @@ class _Reading:
                 followed.add(row["url"])
                 if row["redirect_host"]:
                     moves.append(row)
-                elif row["status"] != "fetched":
+                elif row["status"] != Status.FETCHED:
                     self.note_failures([(row["url"], row["reason"] or row["status"])])
         self.failed += Counter({"time_limit": count})
         if further := [row for row in moves if row["redirect_to"] not in followed]:
             targets = [{"url": row["redirect_to"], "host": row["redirect_host"]} for row in further]
-            self._sql.bind("moved", pa.Table.from_pylist(targets))
-            self._add("moved", level + 1)
+            self._add(self._sql.bind(pa.Table.from_pylist(targets)), level + 1)
 
     def _add(self, rows: str, level: int) -> None:
         self._sql.run(f"""
-            INSERT INTO sitemaps SELECT DISTINCT url, host, {level}
-            FROM {rows} ANTI JOIN (FROM sitemaps WHERE level > 0) USING (url)""")
+            INSERT INTO {self._sitemaps} SELECT DISTINCT url, host, {level}
+            FROM {rows} ANTI JOIN (FROM {self._sitemaps} WHERE level > 0) USING (url)""")
 
 
 def _queue(fetcher: Fetcher, sql: Sql, listings: list[str]) -> SitemapReport:
@@ -225,19 +236,18 @@ def _queue(fetcher: Fetcher, sql: Sql, listings: list[str]) -> SitemapReport:
     if not listings:
         return SitemapReport()
     crawldb = writer.table(CRAWLDB)
-    sql.run(f"""
-        CREATE TEMP TABLE listed AS
+    listed = sql.temp(f"""
         SELECT url, host, min(sitemap) AS sitemap, max(lastmod) AS lastmod,
                coalesce(max(priority), {_DEFAULT_PRIORITY}) AS score
         FROM {sql.scan(listings)} WHERE NOT is_sitemap GROUP BY url, host""")
-    urls = sql.value("SELECT count(*) FROM listed")
+    urls = sql.count(listed)
     if writer.settings.scope.max_hops == 0:
-        return SitemapReport(urls=urls, dropped=add_counts({"max_hops": urls}))
+        return SitemapReport(urls=urls, dropped=add_counts({Reason.MAX_HOPS: urls}))
     made_due = sql.value(f"""
-        SELECT count(*) FROM listed c JOIN {crawldb.scan_near(sql, "listed")} o USING (url)
+        SELECT count(*) FROM {listed} c JOIN {crawldb.scan_near(sql, listed)} o USING (url)
         WHERE {_IS_NEWER} AND o.fetched_at IS NOT NULL AND o.next_fetch > moment({now})""")
     changes = sql.stream(f"""
-        SELECT listed.*, metadata FROM listed LEFT JOIN (
+        SELECT l.*, metadata FROM {listed} l LEFT JOIN (
             SELECT site(host) AS site, arg_min(metadata, url) AS metadata FROM {crawldb.scan(sql)}
             WHERE depth = 0 AND metadata IS NOT NULL GROUP BY 1) ON site(host) = site
         ORDER BY url""")
@@ -251,6 +261,6 @@ def _queue(fetcher: Fetcher, sql: Sql, listings: list[str]) -> SitemapReport:
             least(o.depth, 1) AS depth,
             if({_IS_NEWER}, least(o.next_fetch, moment({now})), o.next_fetch) AS next_fetch)
         FROM old o JOIN changes c USING (url)"""
-    rewrite(writer, CRAWLDB, changes, query)
+    rewrite(writer, CRAWLDB, changes, Upsert(query))
     added = writer.table(CRAWLDB).rows - crawldb.rows
     return SitemapReport(urls=urls, added=added, made_due=made_due)

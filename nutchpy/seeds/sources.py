@@ -11,8 +11,8 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nutchpy.errors import UsageError
-from nutchpy.seeds.lines import is_ignored, looks_like_address, without_login
+from nutchpy.errors import UsageError, without_login
+from nutchpy.seeds.lines import is_ignored, looks_like_address
 from nutchpy.seeds.sheets import find_sheet
 from nutchpy.textfiles import open_typed_file
 from nutchpy.urls.hosts import has_public_suffix, is_ip_address

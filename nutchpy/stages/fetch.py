@@ -1,5 +1,6 @@
 """fetch: downloads a segment. A rerun requests only what is not saved yet."""
 
+import logging
 import shlex
 import time
 
@@ -8,11 +9,14 @@ import pyarrow.compute as pc
 
 from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
 from nutchpy.fetching.fetchlist import finished_rows, tally
+from nutchpy.reasons import Reason, Status
 from nutchpy.reports import FetchReport
 from nutchpy.runtime.runner import SpareWork
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sweep import mark_untidy
 from nutchpy.urls.scope import scope_digest
+
+log = logging.getLogger(__name__)
 
 _MAX_NOTES = 10
 
@@ -30,6 +34,7 @@ def fetch(
     traffic = fetcher.download(segment, deadline, limit=limit, meanwhile=meanwhile)
     report = _summarise(segment, "time_limit" if time.time() >= deadline else "max_pages")
     _publish(fetcher, segment)
+    log.info("Fetched %d pages into segment %s", report.fetched, segment.name)
     return report + traffic + FetchReport(tried=-tried_before)
 
 
@@ -54,13 +59,13 @@ def _summarise(segment: Segment, limit_name: str) -> FetchReport:
     columns = ["url", "status", "reason", "attempts", "size", "listed", "depth", "redirect_to"]
     report, listed, notes = FetchReport(segments=[segment.name]), 0, []
     for rows in finished_rows(segment, columns):
-        is_deferred = pc.equal(rows["status"], "deferred")
+        is_deferred = pc.equal(rows["status"], Status.DEFERRED)
         settled = rows.filter(pc.invert(is_deferred))
         statuses = tally(settled["status"])
         listed += _count(rows["listed"])
         report += FetchReport(
             tried=_count(pc.and_(rows["listed"], pc.greater(rows["attempts"], 0))),
-            fetched=statuses.get("fetched", 0),
+            fetched=statuses.get(Status.FETCHED, 0),
             bytes=pc.sum(rows["size"], min_count=0).as_py(),
             statuses=statuses,
             reasons=tally(settled["reason"]),
@@ -74,7 +79,7 @@ def _summarise(segment: Segment, limit_name: str) -> FetchReport:
 
 
 def _seeds_that_left(rows: pa.Table) -> list[str]:
-    left = pc.and_(pc.equal(rows["depth"], 0), pc.equal(rows["reason"], "out_of_scope"))
+    left = pc.and_(pc.equal(rows["depth"], 0), pc.equal(rows["reason"], Reason.OUT_OF_SCOPE))
     return [
         f"The seed {row['url']} redirects outside the scope. To crawl there too: "
         f"nutchpy inject {shlex.quote(row['redirect_to'])}"

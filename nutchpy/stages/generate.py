@@ -1,26 +1,30 @@
 """generate: writes the best due URLs to a new segment."""
 
+import logging
 import math
 import time
 from collections.abc import Iterable
+from functools import partial
 
-from nutchpy import schemas
 from nutchpy.clock import DAY, micros
 from nutchpy.config.settings import GenerateSettings
 from nutchpy.config.units import describe_duration
-from nutchpy.db.crawldb.schedule import DueUrls, Round, turn_in, unfinished_segments
+from nutchpy.db.crawldb.schedule import DueUrls, Round, turn_in, unfinished_segments, validators
 from nutchpy.db.crawldb.scoring import rank_columns
+from nutchpy.db.crawldb.status import CRAWLDB
+from nutchpy.db.hostdb import HOSTDB
 from nutchpy.reports import Counts, GenerateReport, add_counts
-from nutchpy.runtime.delegation import delegated, spread
+from nutchpy.runtime.delegation import delegated
 from nutchpy.storage.parquet import write_parquet
 from nutchpy.storage.segment import SegmentFolder
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.store import unique_name
-from nutchpy.storage.tables import CRAWLDB, HOSTDB
 from nutchpy.storage.versions import SCRATCH, Writer
 
+log = logging.getLogger(__name__)
+
 _RANK = "rank1, rank2, rank3, url"
-_COLUMNS = ", ".join(schemas.CRAWL_GENERATE.names)
+_PLAIN_COLUMNS = "url, host, score, depth"
 _LONG_CYCLE = 60.0
 
 
@@ -30,14 +34,14 @@ def generate(
 ) -> GenerateReport:
     with writer.sql() as sql:
         due = DueUrls(writer, sql, time.time() + add_days * DAY, round)
-        left = _choose_among_workers(writer, sql, due, settings, writer.table(CRAWLDB).paths)
+        left, best = _choose_among_workers(writer, sql, due, settings, writer.table(CRAWLDB).paths)
         available = left.pop("available", 0)
         notes = due.postponement_notes() if "host_postponed" in left else []
-        if not available:
+        if not best:
             return _nothing_new(writer, left, notes)
-        urls = sql.value("SELECT count(*) FROM best")
-        segment = _write_segment(writer, sql)
-        hosts, seconds, advice = _politeness(writer, sql)
+        urls = sql.count(best)
+        segment = _write_segment(writer, sql, best)
+        hosts, seconds, advice = _politeness(writer, sql, best)
     limit = "top_n" if urls == settings.top_n else "max_per_host"
     return GenerateReport(
         segment=segment.location,
@@ -51,14 +55,16 @@ def generate(
 
 @delegated
 def generate_list(writer: Writer, paths: list[str]) -> str:
-    """A segment of the known URLs in these files, due or not. Returns its name."""
+    """Make a segment that asks afresh for the known URLs in these files, due or not. Returns its
+    name.
+    """
     with writer.sql() as sql:
         listed = f"(SELECT url FROM {sql.scan(paths)})"
         ranks = rank_columns(writer.settings, writer.state.ranked_pages)
-        sql.run(f"""
-            CREATE TEMP TABLE best AS SELECT {_COLUMNS}, {ranks}
+        best = sql.temp(f"""
+            SELECT {_PLAIN_COLUMNS}, {ranks}
             FROM {writer.table(CRAWLDB).scan_near(sql, listed)} SEMI JOIN {listed} USING (url)""")
-        return _write_segment(writer, sql).name
+        return _write_segment(writer, sql, best).name
 
 
 def _nothing_new(writer: Writer, left: dict[str, int], notes: list[str]) -> GenerateReport:
@@ -72,84 +78,93 @@ def _nothing_new(writer: Writer, left: dict[str, int], notes: list[str]) -> Gene
 
 def _choose(
     writer: Writer, sql: Sql, due: DueUrls, settings: GenerateSettings, paths: list[str]
-) -> Counts:
-    """Fill the table `best` from these files of the CrawlDB, and count what is due in them."""
+) -> tuple[Counts, str | None]:
+    """Count what is due in these files of the CrawlDB, and give the best of it as a relation."""
     counts = due.count(paths)
-    if counts.get("available"):
-        step = max(4, math.ceil(4 * settings.top_n / CRAWLDB.file_rows))
-        turn = turn_in(due.round, writer.settings) if due.round else None
-        ranks = rank_columns(writer.settings, writer.state.ranked_pages, turn)
-        groups = (
-            due.available(paths[start : start + step]) for start in range(0, len(paths), step)
-        )
-        _keep_best(
-            sql, settings, (f"(SELECT {_COLUMNS}, {ranks} FROM ({rows}))" for rows in groups)
-        )
-    return counts
+    if not counts.get("available"):
+        return counts, None
+    step = max(4, math.ceil(4 * settings.top_n / CRAWLDB.file_rows))
+    turn = turn_in(due.round, writer.settings) if due.round else None
+    ranks = rank_columns(writer.settings, writer.state.ranked_pages, turn)
+    groups = (due.available(paths[start : start + step]) for start in range(0, len(paths), step))
+    ranked = (
+        f"(SELECT {_PLAIN_COLUMNS}, {validators()}, {ranks} FROM ({rows}))" for rows in groups
+    )
+    return counts, _keep_best(sql, settings, ranked)
 
 
 def _choose_among_workers(
     writer: Writer, sql: Sql, due: DueUrls, settings: GenerateSettings, paths: list[str]
-) -> Counts:
-    """On a cluster, the best of each worker's best."""
-    if len(paths) == 1 or not writer.cluster:
+) -> tuple[Counts, str | None]:
+    """As `_choose`. On a cluster it takes the best of each worker's best."""
+    if len(paths) == 1 or not writer.executor:
         return _choose(writer, sql, due, settings, paths)
-    parts = min(writer.cluster.workers, len(paths))
-    calls = [(due.now, due.round, settings, paths[part::parts]) for part in range(parts)]
-    results = spread(writer, _nominate, calls)
-    _keep_best(sql, settings, (sql.scan([path]) for _, path in results if path))
-    return add_counts(*(counts for counts, _ in results))
+    count = min(writer.executor.workers, len(paths))
+    parts = [
+        partial(_nominate, due.now, due.round, settings, paths[part::count])
+        for part in range(count)
+    ]
+    results = writer.executor.spread(writer, parts)
+    best = _keep_best(sql, settings, (sql.scan([path]) for _, path in results if path))
+    return add_counts(*(counts for counts, _ in results)), best
 
 
 def _nominate(
-    writer: Writer, now: float, round: Round | None, settings: GenerateSettings, paths: list[str]
+    now: float, round: Round | None, settings: GenerateSettings, paths: list[str], writer: Writer
 ) -> tuple[Counts, str | None]:
+    """One worker's part of `_choose_among_workers`, with its best URLs in a file."""
     with writer.sql() as sql:
-        counts = _choose(writer, sql, DueUrls(writer, sql, now, round), settings, paths)
-        if not counts.get("available"):
+        counts, best = _choose(writer, sql, DueUrls(writer, sql, now, round), settings, paths)
+        if not best:
             return counts, None
-        write_parquet(writer.store, path := f"{SCRATCH}/{unique_name()}", sql.table("FROM best"))
+        write_parquet(writer.store, path := f"{SCRATCH}/{unique_name()}", sql.table(f"FROM {best}"))
     return counts, path
 
 
-def _keep_best(sql: Sql, settings: GenerateSettings, groups: Iterable[str]) -> None:
-    """A URL that loses to the best so far can never win later.
+def _keep_best(sql: Sql, settings: GenerateSettings, groups: Iterable[str]) -> str | None:
+    """A relation of the best rows of all the groups, which are read one at a time.
 
-    So memory follows `top_n` and not the CrawlDB, and once `best` is full most rows fail one
-    comparison.
+    A URL that loses to the best so far can never win later. So memory follows `top_n` and not the
+    CrawlDB, and once that many are kept, most rows fail one comparison.
     """
     cap = settings.max_per_host
     within_cap = f"QUALIFY row_number() OVER (PARTITION BY site(host) ORDER BY {_RANK}) <= {cap}"
-    beats_worst = "true"
-    for number, rows in enumerate(groups):
-        sql.run(f"""
-            CREATE OR REPLACE TEMP TABLE best AS
-            FROM (FROM {rows} WHERE {beats_worst} {"UNION ALL FROM best" if number else ""})
-            {within_cap if cap else ""} ORDER BY {_RANK} LIMIT {settings.top_n}""")
-        count, worst = sql.rows("SELECT count(*), max((rank1, rank2, rank3)) FROM best")[0]
+    best, beats_worst = None, "true"
+    for rows in groups:
+        earlier, best = (
+            best,
+            sql.temp(f"""
+            FROM (FROM {rows} WHERE {beats_worst} {f"UNION ALL FROM {best}" if best else ""})
+            {within_cap if cap else ""} ORDER BY {_RANK} LIMIT {settings.top_n}"""),
+        )
+        if earlier:
+            sql.run(f"DROP TABLE {earlier}")
+        ((count, worst),) = sql.rows(f"SELECT count(*), max((rank1, rank2, rank3)) FROM {best}")
         if count == settings.top_n:
             first, second = (f"'{value!r}'::DOUBLE" for value in worst[:2])
             beats_worst = f"""rank1 <= {first} AND (rank1 < {first} OR rank2 < {second}
                 OR (rank2 = {second} AND rank3 <= {worst[2]}))"""
+    return best
 
 
-def _write_segment(writer: Writer, sql: Sql) -> SegmentFolder:
+def _write_segment(writer: Writer, sql: Sql, best: str) -> SegmentFolder:
     segment = writer.new_segment()
-    rows = sql.stream(f"SELECT {_COLUMNS} FROM best ORDER BY host, {_RANK}")
+    rows = sql.stream(f"SELECT * EXCLUDE (rank1, rank2, rank3) FROM {best} ORDER BY host, {_RANK}")
     writer.state.segments[segment.name] = segment.write_fetch_list(rows)
     if writer.state.cycles_done is None:
         writer.state.run_began = micros(time.time())
     writer.commit()
+    log.info("Generated segment %s", segment.name)
     return segment
 
 
-def _politeness(writer: Writer, sql: Sql) -> tuple[int, float, list[str]]:
+def _politeness(writer: Writer, sql: Sql, best: str) -> tuple[int, float, list[str]]:
     """How many hosts there are, and how long the slowest must take."""
     fetch = writer.settings.fetch
     ((hosts, host, urls, delay, seconds),) = sql.rows(f"""
         SELECT count(*) OVER (), host, urls, greatest(crawl_delay, {fetch.delay})::DOUBLE AS delay,
                if(crawl_delay > greatest({fetch.max_wait}, {fetch.delay}), 0, (urls - 1) * delay)
-        FROM (SELECT site(host) AS host, count(*) AS urls FROM best GROUP BY 1)
+        FROM (SELECT site(host) AS host, count(*) AS urls FROM {best} GROUP BY 1)
         LEFT JOIN {writer.table(HOSTDB).scan(sql)} USING (host) ORDER BY 5 DESC, 2 LIMIT 1""")
     if seconds < _LONG_CYCLE:
         return hosts, seconds, []

@@ -1,15 +1,18 @@
 """inject: adds seeds to the CrawlDB, and their hosts to the scope."""
 
+import logging
 import time
 
-from nutchpy.db.crawldb.status import EXPORTED, unfetched_columns
+from nutchpy.db.crawldb.status import CRAWLDB, unfetched_columns
 from nutchpy.db.hostdb import seed_hosts
+from nutchpy.reasons import Reason
 from nutchpy.reports import InjectReport
 from nutchpy.runtime.delegation import delegated
 from nutchpy.seeds.check import CheckedSeeds
-from nutchpy.storage.rewrite import first_of_each, rewrite
-from nutchpy.storage.tables import CRAWLDB
+from nutchpy.storage.rewrite import Upsert, first_of_each, rewrite
 from nutchpy.storage.versions import Writer
+
+log = logging.getLogger(__name__)
 
 
 @delegated
@@ -25,23 +28,22 @@ def inject(writer: Writer, seeds: CheckedSeeds, *, only_new: bool = False) -> In
     if added and writer.state.cycles_done:  # new seeds get the whole depth of a stopped crawl
         writer.state.cycles_done = 0
     writer.commit()
+    log.info("Injected %d new URLs", added)
     return InjectReport(
         added=added, known=seeds.count - added, dropped=seeds.dropped, notes=seeds.notes
     )
 
 
-def _merge(writer: Writer, only_new: bool) -> str:
+def _merge(writer: Writer, only_new: bool) -> Upsert:
     """A URL that was only linked to becomes a seed, and keeps its status, score and schedule."""
     now = time.time()
-    return f"""
+    return Upsert(f"""
         SELECT url, host, score, interval_from, metadata, 0 AS depth, {unfetched_columns(now)},
                coalesce(fetch_interval, {writer.settings.schedule.interval}) AS fetch_interval
         FROM changes ANTI JOIN old USING (url)
         UNION ALL BY NAME
         SELECT o.* REPLACE (
             0 AS depth, coalesce(c.metadata, o.metadata) AS metadata, NULL AS excluded_by,
-            if(o.excluded_by IS NOT NULL OR o.reason = 'private_address',
-               moment({now}), o.next_fetch) AS next_fetch,
-            if({EXPORTED} AND c.metadata IS NOT NULL, {writer.next_version}, changed_version)
-                AS changed_version)
-        FROM old o JOIN changes c USING (url) WHERE o.depth > 0 AND NOT {only_new}"""
+            if(o.excluded_by IS NOT NULL OR o.reason = '{Reason.PRIVATE_ADDRESS}',
+               moment({now}), o.next_fetch) AS next_fetch)
+        FROM old o JOIN changes c USING (url) WHERE o.depth > 0 AND NOT {only_new}""")

@@ -1,14 +1,18 @@
 """invertlinks: replaces the links of the pages that segments fetched, in the LinkDB."""
 
-from nutchpy.db.crawldb.status import SETTLING
+import logging
+
+from nutchpy.db.crawldb.status import CRAWLDB, SETTLING
 from nutchpy.db.crawldb.tombstones import remembered
-from nutchpy.db.linkdb import replace_links
+from nutchpy.db.linkdb import LINKDB, replace_links, stored_links
+from nutchpy.reasons import Status
 from nutchpy.reports import InvertReport
 from nutchpy.runtime.delegation import delegated
 from nutchpy.storage.segment import Segment, in_batches, scan_segments
-from nutchpy.storage.sql import Sql
-from nutchpy.storage.tables import CRAWLDB, LINKDB
+from nutchpy.storage.sql import Sql, in_true_order, one_of
 from nutchpy.storage.versions import Writer
+
+log = logging.getLogger(__name__)
 
 
 @delegated
@@ -27,23 +31,19 @@ def invertlinks(writer: Writer, segments: list[Segment]) -> InvertReport:
 
 def _invert(writer: Writer, batch: list[Segment]) -> int:
     with writer.sql() as sql:
-        _find_sources(writer, sql, batch)
-        pages = int(sql.value("SELECT count(*) FROM sources"))
-        links = f"""
-            SELECT link.url, source, link.anchor, link.nofollow, link.tag
-            FROM (SELECT url AS source, unnest(outlinks) AS link
-                  FROM {scan_segments(sql, batch, "parse_data")}
-                  SEMI JOIN sources USING (url, segment))"""
-        replace_links(writer, sql, links)
+        sources = _find_sources(writer, sql, batch)
+        pages = sql.count(sources)
+        replace_links(writer, sql, sources, stored_links(sql, batch, sources))
     for segment in batch:
         segment.state.inverted = segment.state.revision
     writer.commit()
+    log.info("Inverted the links of %d pages", pages)
     return pages
 
 
-def _find_sources(writer: Writer, sql: Sql, batch: list[Segment]) -> None:
-    """The pages whose newest word is in this batch, and the segment that has it."""
-    names = [segment.name for segment in batch]
+def _find_sources(writer: Writer, sql: Sql, batch: list[Segment]) -> str:
+    """The pages whose newest result is in this batch, by `url` and `segment`."""
+    crawldb, names = writer.table(CRAWLDB), [segment.name for segment in batch]
     began = min(segment.state.fetched_from for segment in batch)
     later = [
         segment
@@ -53,21 +53,22 @@ def _find_sources(writer: Writer, sql: Sql, batch: list[Segment]) -> None:
         and segment.name not in names
     ]
     fetches = remembered(writer, sql, scan_segments(sql, batch + later, "crawl_fetch"))
-    sql.run(f"CREATE TEMP TABLE failed AS SELECT url FROM {fetches} WHERE status = 'failed'")
-    crawldb = writer.table(CRAWLDB).scan_near(sql, "failed")
-    sql.run(
-        f"""
-        CREATE TEMP TABLE sources AS
-        SELECT url, arg_max(segment, fetched_at) AS newest, newest AS segment,
+    if withholding := [segment.name for segment in batch + later if segment.state.has_withheld]:
+        fetches = f"""(
+            SELECT f.* FROM {fetches} f LEFT JOIN {crawldb.scan(sql)} c USING (url)
+            WHERE segment NOT IN {one_of(*withholding)} OR c.settled_at = f.fetched_at)"""
+    failed = sql.temp(f"SELECT url FROM {fetches} WHERE status = '{Status.FAILED}'")
+    expired = f"""
+        SELECT url FROM {crawldb.scan_near(sql, failed)}
+        WHERE status = '{Status.GONE}' AND retries > 0"""
+    sources = sql.temp(f"""
+        SELECT url, arg_max(segment, {in_true_order("fetched_at")}) AS newest, newest AS segment,
                max(fetched_at) AS newest_at FROM (
             SELECT url, segment, fetched_at FROM {fetches}
-            WHERE status IN {SETTLING} OR (status = 'failed' AND url IN (
-                SELECT url FROM {crawldb} WHERE status = 'gone' AND retries > 0)))
-        GROUP BY url HAVING list_contains($names, newest)""",
-        names=names,
-    )
+            WHERE status IN {SETTLING} OR (status = '{Status.FAILED}' AND url IN ({expired})))
+        GROUP BY url HAVING newest IN {one_of(*names)}""")
     if began < writer.state.pruned_until:  # the segment in which a page went may be no more
-        crawldb = writer.table(CRAWLDB).scan_near(sql, "sources")
         sql.run(f"""
-            UPDATE sources SET segment = NULL FROM {crawldb} c
-            WHERE c.url = sources.url AND content_segment IS NULL AND settled_at > newest_at""")
+            UPDATE {sources} s SET segment = NULL FROM {crawldb.scan_near(sql, sources)} c
+            WHERE c.url = s.url AND content_segment IS NULL AND settled_at > newest_at""")
+    return sources

@@ -1,30 +1,104 @@
 """parse: text, metadata and links from a segment's stored content."""
 
 import hashlib
+import logging
 import time
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeVar
 
 import msgspec
+import pyarrow as pa
 
-from nutchpy.config.settings import MB
-from nutchpy.db.hostdb import sites_in_scope
-from nutchpy.parsing.readers import close_sandbox
-from nutchpy.parsing.task import PARSE_PARTS, ChunkResult, ParseTask
+from nutchpy import plugins, schemas
+from nutchpy.config.settings import MB, Settings
+from nutchpy.db.hostdb import HOSTDB, load_scope, sites_in_scope
+from nutchpy.document import Page
+from nutchpy.parsing.page import PageParser
 from nutchpy.progress import Step
 from nutchpy.reports import ParseReport, add_counts
+from nutchpy.runtime.processes import TaskLink, TaskStoppedError
 from nutchpy.runtime.runner import Runner, SpareWork
-from nutchpy.storage.parquet import open_parquet
-from nutchpy.storage.segment import Segment
+from nutchpy.schemas import Row
+from nutchpy.storage.formats import FORMAT
+from nutchpy.storage.parquet import open_parquet, parquet_writer, read_groups
+from nutchpy.storage.segment import Segment, SegmentFolder
+from nutchpy.storage.store import Store, unique_name
 from nutchpy.storage.sweep import mark_untidy
-from nutchpy.storage.tables import HOSTDB
+from nutchpy.storage.tables import Table
 from nutchpy.storage.versions import Writer
+from nutchpy.urls.scope import Scope
 
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+PARSE_PARTS = ("crawl_parse", "parse_data", "parse_text")
+_COLUMNS = [*Page._fields, "score", "depth"]
 _UNFOCUSED = (
     "This crawl was focused, and these pages were not judged, so all will be exported. To judge "
     "them, set focus.enabled, then run `nutchpy parse --force` and `nutchpy updatedb`."
 )
 _SMALL_JOB = 8 * MB
 _PAGE_OVERHEAD = 2000  # a page costs about as much as this many more bytes would
+
+
+class ChunkResult(msgspec.Struct):
+    """A chunk's three files share one name, and its pages stand in the same order in two."""
+
+    name: str
+    pages: int = 0
+    links: int = 0
+    off_topic: int = 0
+    failed: dict[str, int] = {}
+    dropped: dict[str, int] = {}
+    warnings: list[str] = []
+
+
+@dataclass(frozen=True, slots=True)
+class ParseTask:
+    segment: SegmentFolder
+    hostdb: Table
+    settings: Settings
+    topic: str  # a digest of the model, if the crawl is focused
+    content: str
+    row_groups: range
+    checkpoint: str
+
+    def __call__(self, link: TaskLink) -> ChunkResult:
+        store = self.segment.store
+        parser = _parser(msgspec.json.encode(self.settings), self.hostdb, self.topic)
+        parser.resolver.dropped.clear()
+        result = ChunkResult(f"{unique_name()}.parquet")
+        failed: Counter[str] = Counter()
+        with ExitStack() as stack:
+            content = stack.enter_context(open_parquet(store, self.content))
+            writers = [
+                stack.enter_context(
+                    parquet_writer(
+                        store, self.segment.path(part, result.name), schemas.SEGMENT_PARTS[part]
+                    )
+                )
+                for part in PARSE_PARTS
+            ]
+            for index in self.row_groups:
+                pages = read_groups(content, [index], _COLUMNS)
+                tables = _parse_pages(parser, pages, link)
+                for writer, table in zip(writers, tables, strict=True):
+                    writer.write_table(table)
+                reasons = tables[1]["reason"].drop_null().to_pylist()
+                failed.update(reasons)
+                result.pages += len(pages)
+                result.off_topic += tables[1]["off_topic"].combine_chunks().true_count
+                result.links += len(tables[0])
+                link.advance(Step(len(pages), len(reasons)))
+        result.failed, result.dropped = dict(failed), dict(parser.resolver.dropped)
+        result.warnings = parser.take_warnings()
+        store.write(self.checkpoint, msgspec.json.encode(result))
+        return result
 
 
 def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False) -> ParseReport:
@@ -43,13 +117,16 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
     try:
         results += runner.run(unfinished, small=planner.work < _SMALL_JOB)
     finally:
-        close_sandbox()
+        _parser.cache_clear()  # which ends its sandbox
     files = {part: sorted(result.name for result in results) for part in PARSE_PARTS}
     state = segment.state
     state.manifest = segment.save_manifest(segment.with_files(files))
     state.stage, state.revision = "parsed", state.revision + 1
     writer.commit()
-    was_focused = bool(writer.state.focus_cycles) and not writer.settings.focus.enabled
+    log.info("Parsed %d pages of segment %s", planner.pages, segment.name)
+    notes = [line for result in results for line in result.warnings][: plugins.SHOWN_WARNINGS]
+    if writer.state.focus_cycles and not writer.settings.focus.enabled:
+        notes.append(_UNFOCUSED)
     failed = add_counts(*(result.failed for result in results))
     return ParseReport(
         segments=[segment.name],
@@ -59,8 +136,7 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
         else None,
         links=sum(result.links for result in results),
         failed=failed,
-        notes=[line for result in results for line in result.warnings][:3]
-        + [_UNFOCUSED] * was_focused,
+        notes=notes,
         dropped=add_counts(*(result.dropped for result in results)),
     )
 
@@ -73,7 +149,7 @@ def parse_ahead(writer: Writer, segment: Segment) -> SpareWork:
 
     def next_task() -> ParseTask | None:
         nonlocal looked_at
-        if not waiting and time.monotonic() > looked_at + 2 * segment.store.is_remote:
+        if not waiting and time.monotonic() > looked_at + segment.store.poll_seconds:
             looked_at = time.monotonic()
             for name in set(segment.written("content")) - planned:
                 planned.add(name)
@@ -100,6 +176,7 @@ class _Planner:
 
             self._topic = hashlib.sha256(stored_topic(writer.store)).hexdigest()
         self._recipe = (
+            FORMAT,
             self._topic,
             settings.focus.threshold,
             segment.state.revision,
@@ -135,3 +212,78 @@ class _Planner:
 def _saved_result(task: ParseTask) -> ChunkResult:
     """What an earlier run finished of the very same task."""
     return msgspec.json.decode(task.segment.store.read(task.checkpoint), type=ChunkResult)
+
+
+@lru_cache(maxsize=1)
+def _parser(settings_json: bytes, hostdb: Table, topic: str) -> PageParser:
+    """Kept from task to task for the links that it has resolved."""
+    settings = msgspec.json.decode(settings_json, type=Settings)
+    return open_parser(settings, load_scope(hostdb, settings), hostdb.store)
+
+
+def _until_stopped(link: TaskLink, items: Iterator[T]) -> Iterator[T]:
+    for item in items:
+        if link.stop.is_set():
+            raise TaskStoppedError
+        yield item
+
+
+def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa.Table]:
+    queued: list[Row] = []
+    data: list[Row] = []
+    texts: list[Row] = []
+    urls, types, headers, *rest, scores, depths = (column.to_pylist() for column in pages.columns)
+    stored = _until_stopped(link, map(Page, urls, types, map(dict, headers), *rest))
+    results = _until_stopped(link, parser.parse_all(stored))
+    for url, score, depth, parsed in zip(urls, scores, depths, results, strict=True):
+        document, targets = parsed.document, parsed.links.queued
+        for (target, (host, anchor)), share in zip(targets.items(), parsed.shares, strict=True):
+            row = {
+                "url": target,
+                "host": host,
+                "source": url,
+                "anchor": anchor,
+                "share": share,
+                "score": score * share,
+                "depth": depth + 1,
+            }
+            if parsed.leads:
+                row["promise"], row["clues"] = parsed.leads[target]
+            queued.append(row)
+        data.append(
+            {
+                "url": url,
+                "reason": parsed.failure,
+                "content_type": parsed.media_type,
+                "title": document.title,
+                "description": document.description,
+                "canonical": parsed.canonical,
+                "language": document.language,
+                "noindex": parsed.noindex,
+                "nofollow": parsed.nofollow,
+                "signature": parsed.signature,
+                "details_digest": parsed.details_digest,
+                "body_digest": parsed.body_digest,
+                "headings": document.headings,
+                "json_ld": document.json_ld,
+                "fields": document.fields,
+                "outlinks": parsed.links.outlinks,
+                "relevance": parsed.relevance,
+                "off_topic": parsed.off_topic,
+            }
+        )
+        texts.append({"url": url, "text": parsed.text})
+    return [
+        schemas.to_table(rows, schemas.SEGMENT_PARTS[part])
+        for part, rows in zip(PARSE_PARTS, (queued, data, texts), strict=True)
+    ]
+
+
+def open_parser(settings: Settings, scope: Scope, store: Store) -> PageParser:
+    """A parser that also judges pages by the crawl's topic, if the crawl is focused."""
+    if not settings.focus.enabled:
+        return PageParser(settings, scope)
+    from nutchpy.focus.classifier import Classifier
+    from nutchpy.focus.model import load_topic
+
+    return PageParser(settings, scope, Classifier(load_topic(store)))

@@ -9,7 +9,6 @@ import pyarrow as pa
 from nutchpy.errors import NutchpyError, StorageError
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_FULL_WORDS = ("No space left", "quota exceeded", "File too large", "failed to offload")
 _KEPT = "The last complete version of the crawl is intact."
 
 
@@ -26,23 +25,35 @@ def explained_failures() -> Iterator[None]:
 
 
 def _explain(error: Exception) -> BaseException | None:
-    text = str(error).partition("\n")[0]
-    from_duckdb = "duckdb" in type(error).__module__
     if isinstance(error, NutchpyError):
         return None
-    if isinstance(error.__cause__, KeyboardInterrupt) or text == "Query interrupted":
+    text, number = str(error).partition("\n")[0], getattr(error, "errno", None)
+    if isinstance(error.__cause__, KeyboardInterrupt) or _is_duckdbs(error, "InterruptException"):
         return KeyboardInterrupt()
-    if getattr(error, "errno", None) in _FULL or any(words in text for words in _FULL_WORDS):
+    if number in _FULL:
         return StorageError(f"the disk is full. {_KEPT} Free some space and run the command again.")
-    if isinstance(error, MemoryError) or "Out of Memory" in text:
-        return NutchpyError(f"out of memory. {_KEPT} Run it again with -D run.memory=4GB or more.")
-    if isinstance(error, PermissionError | NotADirectoryError | FileExistsError) or (
-        getattr(error, "errno", None) == errno.EROFS
+    if isinstance(error, MemoryError) or _is_duckdbs(error, "OutOfMemoryException"):
+        return NutchpyError(
+            f"out of memory, or of disk to spill to. {_KEPT} Free some space, or run it again "
+            "with -D run.memory=4GB or more."
+        )
+    if (
+        isinstance(error, PermissionError | NotADirectoryError | FileExistsError)
+        or number == errno.EROFS
     ):
-        return StorageError(f"{text}. Check the permissions, or choose another --dir.")
-    if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE):
+        return StorageError(f"{text}. Check the permissions, or choose another `directory=`.")
+    if number in (errno.EMFILE, errno.ENFILE):
         return StorageError(f"too many files are open. {_KEPT} Raise the limit: ulimit -n 4096")
-    is_about_a_file = from_duckdb and any(word in text.lower() for word in ("file", "parquet"))
-    if isinstance(error, OSError | pa.ArrowInvalid) or is_about_a_file or "TProtocol" in text:
-        return StorageError(f"cannot use the crawl's files: {text}. Run: nutchpy verify")
+    if isinstance(error, OSError | pa.ArrowInvalid) or _is_duckdbs(
+        error, "IOException", "InvalidInputException", "Error"
+    ):
+        return StorageError(
+            f"cannot use the crawl's files: {text}. Unless that says that the disk is full or that "
+            "memory ran out, run: nutchpy verify"
+        )
     return None
+
+
+def _is_duckdbs(error: Exception, *names: str) -> bool:
+    """By name, since DuckDB is not loaded in every command."""
+    return "duckdb" in type(error).__module__ and type(error).__name__ in names

@@ -9,11 +9,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Protocol
 
 import msgspec
 
 from nutchpy.errors import CrawlBusyError, NutchpyError, StorageError
-from nutchpy.storage.s3 import LOCK_CHECKS, S3Store
 from nutchpy.storage.store import unique_name
 
 _LEASES = "crawldb/leases"
@@ -21,13 +21,26 @@ _PINS = "crawldb/pins"
 _PIN_SECONDS = 600
 
 
+class Objects(Protocol):
+    """What leases need of a store."""
+
+    @property
+    def root(self) -> str: ...
+    def names(self, folder: str) -> list[str]: ...
+    def ages(self, folder: str) -> dict[str, float]: ...
+    def read(self, path: str) -> bytes: ...
+    def touch(self, path: str) -> None: ...
+    def write_if_absent(self, path: str, data: bytes) -> bool: ...
+    def remove_file(self, path: str) -> None: ...
+
+
 class _Term(msgspec.Struct):
     holder: str
     seconds: float  # 0 once it is given up
 
 
-class _Lease:
-    def __init__(self, store: S3Store, name: str, seconds: float) -> None:
+class ExpiringLock:
+    def __init__(self, store: Objects, name: str, seconds: float) -> None:
         self._store, self._folder = store, f"{_LEASES}/{name}"
         self._term = _Term(unique_name(), seconds)
         self._number, self._valid_until, self._is_lost = 0, 0.0, False
@@ -53,6 +66,20 @@ class _Lease:
                 "crawl safe. Use one with conditional writes."
             )
         return bool(term.seconds)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep renewing an acquired lock, and give it up at the end."""
+        try:
+            with _repeating(self.renew, self._term.seconds / 4):
+                yield
+        finally:
+            with suppress(NutchpyError):
+                self.renew(gives_up=True)
+
+    def is_held_by_anyone(self) -> bool:
+        _, term = self.latest()
+        return min(self._store.ages(self._folder).values(), default=math.inf) < term.seconds
 
     def renew(self, *, gives_up: bool = False) -> bool:
         with self._renewing:
@@ -90,27 +117,7 @@ class _Lease:
 
 
 @contextmanager
-def leased(store: S3Store, name: str, seconds: float) -> Iterator[bool]:
-    """Gives whether it was taken from a holder that had fallen silent."""
-    lease = _Lease(store, name, seconds)
-    was_taken_over = lease.acquire()
-    LOCK_CHECKS.setdefault(store.root, []).append(lease.require)
-    try:
-        with _repeating(lease.renew, seconds / 4):
-            yield was_taken_over
-    finally:
-        LOCK_CHECKS[store.root].remove(lease.require)
-        with suppress(NutchpyError):
-            lease.renew(gives_up=True)
-
-
-def is_leased(store: S3Store, name: str) -> bool:
-    _, term = _Lease(store, name, 0).latest()
-    return min(store.ages(f"{_LEASES}/{name}").values(), default=math.inf) < term.seconds
-
-
-@contextmanager
-def pinned(store: S3Store, name: str) -> Iterator[None]:
+def pinned(store: Objects, name: str) -> Iterator[None]:
     path = f"{_PINS}/{name}"
     with suppress(StorageError):  # a login that may only read
         store.touch(path)
@@ -122,7 +129,7 @@ def pinned(store: S3Store, name: str) -> Iterator[None]:
             store.remove_file(path)
 
 
-def live_pins(store: S3Store) -> list[str]:
+def live_pins(store: Objects) -> list[str]:
     ages = store.ages(_PINS)
     for name in (name for name, age in ages.items() if age > _PIN_SECONDS):
         store.remove_file(f"{_PINS}/{name}")

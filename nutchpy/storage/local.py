@@ -4,13 +4,17 @@ import glob
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO
 
 import pyarrow as pa
+from filelock import FileLock, Timeout
 
+from nutchpy.errors import CrawlBusyError
 from nutchpy.storage.store import Store, unique_name
+
+_LOCKS = "crawldb/locks"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +27,7 @@ class LocalStore(Store):
         return os.path.normpath(os.path.join(self.root, path))
 
     def sql_location(self, path: str) -> str:
-        """As DuckDB wants it, which reads every path as a pattern."""
+        """DuckDB reads every path as a pattern, so special characters are escaped."""
         return glob.escape(self.location(path))
 
     def names(self, folder: str) -> list[str]:
@@ -67,12 +71,14 @@ class LocalStore(Store):
     def touch(self, path: str) -> None:
         self.append(path).close()
 
-    def append(self, path: str) -> IO[bytes]:
+    def append(self, path: str, upload_every: float = 0) -> IO[bytes]:
         os.makedirs(os.path.dirname(self.location(path)), exist_ok=True)
         return open(self.location(path), "ab")
 
     def blank(self, path: str) -> None:
-        os.truncate(self.location(path), 0)
+        # Truncating would also empty the file in a backup that was made with hard links.
+        self.touch(staged := f"{path}.tmp")
+        os.replace(self.location(staged), self.location(path))
 
     def remove(self, path: str) -> None:
         location = self.location(path)
@@ -83,10 +89,10 @@ class LocalStore(Store):
                 os.remove(location)
 
     def show(self, view: str, folder: str, names: Sequence[str]) -> None:
-        """Make `view` hold exactly these files of `folder`, never a mix of two versions."""
+        """The view is made of hard links, and is swapped whole so that it never mixes versions."""
         staged, retired = f"{view}.new", f"{view}.old"
         self.remove(staged)
-        if self.names(view) != sorted(names):
+        if not self.shows(view, names):
             os.makedirs(self.location(staged))
             for name in names:
                 source, link = self.location(f"{folder}/{name}"), self.location(f"{staged}/{name}")
@@ -101,6 +107,53 @@ class LocalStore(Store):
                 os.rename(self.location(view), self.location(retired))
             os.rename(self.location(staged), self.location(view))
         self.remove(retired)
+
+    def shows(self, view: str, names: Sequence[str]) -> bool:
+        return self.names(view) == sorted(names)
+
+    @contextmanager
+    def lock(self, name: str, place: str, lease_seconds: float) -> Iterator[bool]:
+        try:  # a reader may hold it for a moment, to repair the views
+            held = self._file_lock(name).acquire(timeout=0.2)
+        except Timeout:
+            raise CrawlBusyError.at(place) from None
+        with held:
+            yield False
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with self._file_lock(name).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # read-only media
+            return False
+
+    @contextmanager
+    def pin(self, name: str) -> Iterator[None]:
+        with ExitStack() as stack:
+            with suppress(OSError):  # a crawl on read-only media can be read all the same
+                stack.callback(self._remove_pin, name)
+                stack.enter_context(self._file_lock(name))
+            yield
+
+    def pins(self) -> list[str]:
+        return [name for name in self.names(_LOCKS) if name[0].isdigit() and self._is_pinned(name)]
+
+    def _is_pinned(self, name: str) -> bool:
+        try:
+            with self._file_lock(name).acquire(blocking=False):
+                self._remove_pin(name)  # its reader was killed
+        except (Timeout, PermissionError):
+            return True
+        return False
+
+    def _remove_pin(self, name: str) -> None:
+        with suppress(OSError):
+            self.remove(f"{_LOCKS}/{name}")
+
+    def _file_lock(self, name: str) -> FileLock:
+        return FileLock(self.location(f"{_LOCKS}/{name}"), thread_local=False)
 
     @contextmanager
     def _staged(self, path: str) -> Iterator[tuple[pa.NativeFile, str]]:

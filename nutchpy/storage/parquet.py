@@ -12,18 +12,11 @@ from nutchpy.storage.store import Store
 ROW_GROUP_ROWS = 32_768
 
 # Dictionaries only slow down columns whose values hardly repeat.
-_REPEATING = [
-    *("host", "status", "reason", "source", "anchor", "tag", "content_type", "language"),
-    *("content_segment", "http_status", "depth", "retries", "fetch_interval", "next_fetch"),
-    *(
-        "parent",
-        "sitemap",
-        "changed_version",
-        "share",
-        "outlinks.list.element.tag",
-        "headers.key_value.key",
-    ),
-]
+_REPEATING = """
+    host status reason source anchor tag content_type language content_segment aside_segment
+    http_status depth retries fetch_interval next_fetch parent sitemap changed_version share
+    outlinks.list.element.tag headers.key_value.key
+""".split()
 _NEVER_FILTERED = {"body", "text", "title", "description", "anchor", "etag", "last_modified"}
 _NEVER_FILTERED |= {"parent", "signature", "details_digest", "body_digest", "fields"}
 
@@ -50,17 +43,17 @@ def write_parquet(store: Store, path: str, table: pa.Table) -> None:
         writer.write_table(table, ROW_GROUP_ROWS)
 
 
-def in_groups(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
+def in_groups(batches: Iterable[pa.RecordBatch | pa.Table], size: int) -> Iterator[pa.Table]:
     """Small batches joined into tables of about `size` bytes."""
     pending, pending_size = [], 0
     for batch in batches:
-        pending.append(batch)
+        pending.append(pa.table(batch))
         pending_size += batch.nbytes
         if pending_size >= size:
-            yield pa.Table.from_batches(pending)
+            yield pa.concat_tables(pending)
             pending, pending_size = [], 0
     if pending:
-        yield pa.Table.from_batches(pending)
+        yield pa.concat_tables(pending)
 
 
 @contextmanager
@@ -81,7 +74,20 @@ def count_rows(store: Store, path: str) -> int:
 
 def read_parquet(store: Store, path: str, columns: Sequence[str] | None = None) -> pa.Table:
     with open_parquet(store, path) as file:
-        return file.read(columns, use_threads=False)
+        return read_groups(file, range(file.num_row_groups), columns)
+
+
+def read_groups(
+    file: pq.ParquetFile, groups: Iterable[int], columns: Sequence[str] | None = None
+) -> pa.Table:
+    """Read some row groups. A column that was added after the file was written is null."""
+    rows = file.read_row_groups(list(groups), columns, use_threads=False)
+    if columns is None or rows.num_columns == len(columns):
+        return rows
+    present = set(rows.schema.names)
+    return pa.table(
+        {name: rows[name] if name in present else pa.nulls(len(rows)) for name in columns}
+    )
 
 
 def read_row_groups(
@@ -90,7 +96,7 @@ def read_row_groups(
     for path in paths:
         with open_parquet(store, path) as file:
             for index in range(file.num_row_groups):
-                yield file.read_row_group(index, columns, use_threads=False)
+                yield read_groups(file, [index], columns)
 
 
 def rows_where(store: Store, paths: Iterable[str], column: str, value: str) -> Iterator[pa.Table]:

@@ -4,21 +4,24 @@ Memory is bounded by the size of a file, and files that no change touches are no
 """
 
 import math
+import time
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nutchpy.runtime.delegation import spread
 from nutchpy.schemas import conformed
 from nutchpy.storage.parquet import read_parquet, write_parquet
+from nutchpy.storage.sql import Sql
 from nutchpy.storage.state import TableFile
 from nutchpy.storage.store import unique_name
-from nutchpy.storage.tables import Key, Table, TableKind, write_table_file
+from nutchpy.storage.tables import Change, Key, Table, TableKind, write_table_file
 from nutchpy.storage.versions import SCRATCH, Writer
 
 
@@ -27,7 +30,9 @@ def rows_with_keys(rows: pa.Table, key: str, wanted: pa.ChunkedArray) -> pa.Tabl
 
 
 def sorted_as(rows: pa.Table, key: str, keys: pa.ChunkedArray) -> pa.Table:
-    """`keys` are sorted, and hold all of theirs. DuckDB would carry every column through a sort."""
+    """Put rows in the order of the sorted `keys`, which hold all of theirs. DuckDB would carry
+    every column through a sort.
+    """
     return _take(rows, pc.sort_indices(pc.index_in(rows[key], keys)))
 
 
@@ -64,7 +69,7 @@ def set_columns(old: pa.Table, changes: pa.Table) -> pa.Table:
 
 
 def is_among(values: pa.ChunkedArray, sorted_keys: pa.Array) -> pa.Array:
-    """As `is_in`, which would hash all the keys again with every call."""
+    """Which values are among the keys. Unlike `is_in`, it does not hash the keys each time."""
     values = values.combine_chunks()
     if not len(sorted_keys):
         return pa.repeat(False, len(values))
@@ -83,7 +88,7 @@ def _locate(keys: pa.ChunkedArray, wanted: pa.ChunkedArray) -> tuple[pa.Array, p
 
 
 def _take(rows: pa.Table, indices: pa.Array) -> pa.Table:
-    """Most columns of unfetched URLs hold nothing, and need no copying."""
+    """As `Table.take`, without copying empty columns, which most of an unfetched URL's are."""
     columns = [
         pa.nulls(len(indices), column.type)
         if column.null_count == len(column)
@@ -121,42 +126,56 @@ class _Piece:
     end: Key | None
 
 
+@dataclass(frozen=True, slots=True)
+class Upsert:
+    """A merge in SQL. The query makes whole rows from its two arguments, `old` and `changes`.
+
+    `old` has the stored rows of the keys in `changes`. The results replace or join them.
+    """
+
+    query: str
+
+
+class _Job(NamedTuple):
+    kind: TableKind
+    merge: Merge | Upsert
+    change: Change
+
+
 def rewrite(
     writer: Writer,
     kind: TableKind,
     changes: pa.RecordBatchReader,
-    merge: Merge | str,
+    merge: Merge | Upsert,
     *,
     also: Collection[str] = (),
+    at: float | None = None,
 ) -> None:
-    """Put a table's next version in the writer's state. Files named in `also` count as touched.
+    """Merge `changes`, sorted by the table's key, into the writer's next version of a table.
 
-    `merge` can be pickled. Or it is a query that makes whole rows from `old` and `changes`, which
-    replace or join those of `old`.
+    `merge` must be picklable. It also sees the files named in `also`, changed or not. `at` is the
+    time from which the change counts, by default now.
     """
     table = writer.table(kind)
     pieces = (
         piece if len(piece.changes) or piece.start or piece.file.name in also else piece.file
         for piece in _pieces(table, changes)
     )
-    run = _merge_on_cluster if writer.cluster else _merge_here
-    files = run(writer, kind, pieces, merge)
-    empty = [] if files else [write_table_file(table.store, kind, kind.schema.empty_table())]
-    writer.state.tables[kind.name] = files or empty
+    job = _Job(kind, merge, Change(writer.next_version, at or time.time()))
+    run = _merge_elsewhere if writer.executor else _merge_here
+    writer.set_files(kind, run(writer, job, pieces))
 
 
-def _merge_here(
-    writer: Writer, kind: TableKind, pieces: Iterable[_Piece | TableFile], merge: Merge | str
-) -> list[TableFile]:
+def _merge_here(writer: Writer, job: _Job, pieces: Iterable[_Piece | TableFile]) -> list[TableFile]:
     threads = writer.settings.run.worker_count
-    function = _upsert(writer, kind, merge) if isinstance(merge, str) else merge
+    merge = _merge_function(writer, job)
     files: list[TableFile] = []
     running: deque[Future[list[TableFile]]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
         for piece in pieces:
             if isinstance(piece, _Piece):
-                running.append(pool.submit(_merge_piece, writer.table(kind), piece, function))
+                running.append(pool.submit(_merge_piece, writer.table(job.kind), piece, merge))
             else:
                 running.append(pool.submit(list, [piece]))
             while len(running) > threads:
@@ -166,47 +185,54 @@ def _merge_here(
         pool.shutdown(cancel_futures=True)
 
 
-def _merge_on_cluster(
-    writer: Writer, kind: TableKind, pieces: Iterable[_Piece | TableFile], merge: Merge | str
+def _merge_elsewhere(
+    writer: Writer, job: _Job, pieces: Iterable[_Piece | TableFile]
 ) -> list[TableFile]:
-    """Each piece's changes go to its worker through the store."""
+    """Have the executor merge the pieces. Their changes reach its workers through the store."""
     layout: list[TableFile | None] = []
-    calls: list[tuple[object, ...]] = []
+    parts = []
     for piece in pieces:
         layout.append(None if isinstance(piece, _Piece) else piece)
         if isinstance(piece, _Piece):
             path = f"{SCRATCH}/{unique_name()}.parquet"
             write_parquet(writer.store, path, piece.changes)
-            calls.append((kind, piece.file, path, piece.start, piece.end, merge))
-    merged = iter(spread(writer, _merge_stored, calls))
+            parts.append(partial(_merge_stored, job, replace(piece, changes=None), path))
+    assert writer.executor
+    merged = iter(writer.executor.spread(writer, parts))
     return [file for kept in layout for file in ([kept] if kept else next(merged))]
 
 
-def _merge_stored(
-    writer: Writer,
-    kind: TableKind,
-    file: TableFile,
-    path: str,
-    start: Key | None,
-    end: Key | None,
-    merge: Merge | str,
-) -> list[TableFile]:
-    piece = _Piece(file, read_parquet(writer.store, path), start, end)
-    return _merge_here(writer, kind, [piece], merge)
+def _merge_stored(job: _Job, piece: _Piece, path: str, writer: Writer) -> list[TableFile]:
+    return _merge_here(writer, job, [replace(piece, changes=read_parquet(writer.store, path))])
 
 
-def _upsert(writer: Writer, kind: TableKind, query: str) -> Merge:
-    engine = writer.merge_engine()
-    key = kind.key[0]
+def _merge_function(writer: Writer, job: _Job) -> Merge:
+    """The job's merge, followed by the step in which the table derives its own columns."""
+    kind, merge = job.kind, job.merge
+    if isinstance(merge, Upsert):
+        merge = partial(_upsert, writer.merge_engine(), kind, merge.query)
+    if not (derive := kind.derive):
+        return merge
+    engine, committed = writer.merge_engine(), writer.committed(kind)
 
-    def merge(old: pa.Table, changes: pa.Table) -> pa.Table | None:
+    def merge_and_derive(old: pa.Table, changes: pa.Table) -> pa.Table | None:
+        if (rows := merge(old, changes)) is None:
+            return None
         with engine.session() as sql:
-            sql.bind("old", rows_with_keys(old, key, changes[key]))
-            sql.bind("changes", changes)
-            rows = sql.table(query)
-        return replace_rows(kind, old, sorted_as(rows, key, changes[key]))
+            return derive(sql, committed, job.change, old, rows)
 
-    return merge
+    return merge_and_derive
+
+
+def _upsert(
+    engine: Sql, kind: TableKind, query: str, old: pa.Table, changes: pa.Table
+) -> pa.Table | None:
+    key = kind.key[0]
+    with engine.session() as sql:
+        sql.bind(rows_with_keys(old, key, changes[key]), "old")
+        sql.bind(changes, "changes")
+        rows = sql.table(query)
+    return replace_rows(kind, old, sorted_as(rows, key, changes[key]))
 
 
 def _pieces(table: Table, changes: pa.RecordBatchReader) -> Iterator[_Piece]:
@@ -246,7 +272,8 @@ def _merge_piece(table: Table, piece: _Piece, merge: Merge) -> list[TableFile]:
         rows = old
     if not len(rows):
         return []
-    size = math.ceil(len(rows) / math.ceil(len(rows) / kind.file_rows))
+    files = math.ceil(max(len(rows) / kind.file_rows, rows.nbytes / kind.file_bytes))
+    size = math.ceil(len(rows) / files)
     return [
         write_table_file(table.store, kind, rows.slice(offset, size))
         for offset in range(0, len(rows), size)

@@ -4,13 +4,15 @@ import errno
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from itertools import count
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import boto3
 import pyarrow as pa
@@ -19,7 +21,9 @@ from botocore.config import Config
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
 from nutchpy.config.settings import MB
-from nutchpy.errors import StorageError, UsageError
+from nutchpy.errors import CrawlBusyError, StorageError, UsageError
+from nutchpy.storage.journal import part_path
+from nutchpy.storage.leases import ExpiringLock, live_pins, pinned
 from nutchpy.storage.local import LocalStore
 from nutchpy.storage.store import Store
 
@@ -27,7 +31,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 
-PATIENCE = 300.0
+_MAX_WAIT = 300.0
 
 _TRANSIENT = (
     exceptions.ConnectionError,
@@ -38,10 +42,10 @@ _TRANSIENT_STATUSES = (408, 409, 429, 500, 502, 503, 504)  # 409: two conditiona
 _VARIABLES = "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_DEFAULT_REGION and AWS_ENDPOINT_URL"
 
 
-def request(operation: str, patience: float = PATIENCE, **parameters: Any) -> dict[str, Any]:
+def request(operation: str, max_wait: float = _MAX_WAIT, **parameters: Any) -> dict[str, Any]:
     """An answer's body comes as bytes. A failed condition raises `FileExistsError`."""
     place = f"s3://{parameters['Bucket']}/{parameters.get('Key', parameters.get('Prefix', ''))}"
-    deadline, pause = time.monotonic() + patience, 0.1
+    deadline, pause = time.monotonic() + max_wait, 0.1
     while True:
         try:
             answer: dict[str, Any] = getattr(_client(), operation)(**parameters)
@@ -51,7 +55,7 @@ def request(operation: str, patience: float = PATIENCE, **parameters: Any) -> di
             if status == 416:  # any range of an empty object
                 return {"Body": b""}
             if status not in _TRANSIENT_STATUSES:
-                raise _refusal(status, error.response["Error"].get("Code", ""), place) from None
+                raise _error_for(status, error.response["Error"].get("Code", ""), place) from None
             cause = f"it answered {status}"
         except _TRANSIENT as error:
             cause = type(error).__name__
@@ -67,9 +71,11 @@ def request(operation: str, patience: float = PATIENCE, **parameters: Any) -> di
         pause = min(2 * pause, 2)
 
 
-def _refusal(status: int, code: str, place: str) -> Exception:
+def _error_for(status: int, code: str, place: str) -> Exception:
     if code == "NoSuchBucket":
-        return UsageError(f"the bucket of {place} does not exist. Create it, or check --dir.")
+        return UsageError(
+            f"the bucket of {place} does not exist. Create it, or check `directory=`."
+        )
     if status == 404:
         return FileNotFoundError(errno.ENOENT, "No such object", place)
     if status == 412:
@@ -120,7 +126,9 @@ class _File(AbstractBufferedFile):  # type: ignore[misc]
             number, offset = divmod(start, _BLOCK)
             pieces.append(_block(self.path, number)[offset : offset + end - start])
             start += len(pieces[-1])
-        return b"".join([*pieces, tail[start - tail_start : end - tail_start] * (start < end)])
+        return b"".join(
+            [*pieces, tail[start - tail_start : end - tail_start] if start < end else b""]
+        )
 
 
 def forget_files() -> None:
@@ -147,19 +155,25 @@ def _get(path: str, span: str) -> dict[str, Any]:
     return request("get_object", Bucket=bucket, Key=key, Range=f"bytes={span}")
 
 
-# By root, for each lease that this process has: raises once it is lost.
-LOCK_CHECKS: dict[str, list[Callable[[], None]]] = {}
-
 _FIRST_CONTACT = 2.0
+_PART_BYTES = 8 * MB
+_PARTS_WAITING = 8
 
 
 @dataclass(frozen=True, slots=True)
 class S3Store(Store):
+    locks_expire: ClassVar[bool] = True
+    poll_seconds: ClassVar[float] = 2
+    _locks: list[ExpiringLock] = field(default_factory=list, compare=False, repr=False)
+
+    def __reduce__(self) -> tuple[type["S3Store"], tuple[str]]:
+        return S3Store, (self.root,)  # locks stay with the process that took them
+
     @staticmethod
     def at(address: str) -> "S3Store":
         """A slip in the address fails at once. Later on, a server that is away is waited for."""
         if not (parts := [part for part in address[len("s3://") :].split("/") if part]):
-            raise UsageError("--dir names no bucket. Write s3://bucket/prefix.")
+            raise UsageError("`directory=` names no bucket. Write s3://bucket/prefix.")
         store = S3Store("s3://" + "/".join(parts))
         request("list_objects_v2", _FIRST_CONTACT, **store._at("crawldb/", "Prefix"), MaxKeys=1)
         forget_files()
@@ -236,9 +250,45 @@ class S3Store(Store):
         """For the files behind locks and pins, which need no lock."""
         request("delete_object", **self._at(path))
 
+    def append(self, path: str, upload_every: float = 0) -> "_Upload":
+        return _Upload(self, path, upload_every)
+
+    def show(self, view: str, folder: str, names: Sequence[str]) -> None:
+        """S3 has no links, and so no views."""
+
+    def drop_copied_view(self, view: str) -> None:
+        self.remove(view)
+
+    @property
+    def settings_folder(self) -> str:
+        return os.getcwd()
+
+    @contextmanager
+    def lock(self, name: str, place: str, lease_seconds: float) -> Iterator[bool]:
+        lock = ExpiringLock(self, name, lease_seconds)
+        try:
+            was_taken_over = lock.acquire()
+        except CrawlBusyError:
+            raise CrawlBusyError.at(place) from None
+        self._locks.append(lock)
+        try:
+            with lock.held():
+                yield was_taken_over
+        finally:
+            self._locks.remove(lock)
+
+    def is_locked(self, name: str) -> bool:
+        return ExpiringLock(self, name, 0).is_held_by_anyone()
+
     def require_lock(self) -> None:
-        for check in list(LOCK_CHECKS.get(self.root, [])):
-            check()
+        for lock in list(self._locks):
+            lock.require()
+
+    def pin(self, name: str) -> AbstractContextManager[None]:
+        return pinned(self, name)
+
+    def pins(self) -> list[str]:
+        return live_pins(self)
 
     def _at(self, path: str, name: str = "Key") -> dict[str, Any]:
         bucket, _, key = self.location(path).removeprefix("s3://").partition("/")
@@ -250,6 +300,51 @@ class S3Store(Store):
             if not page.get("IsTruncated"):
                 return
             options["ContinuationToken"] = page["NextContinuationToken"]
+
+
+class _Upload:
+    """A journal as a run of numbered, compressed objects, which are sent in the background."""
+
+    def __init__(self, store: Store, path: str, every: float) -> None:
+        self._store, self._path, self._every = store, path, every
+        self._pending = bytearray()
+        self._last_sent = time.monotonic()
+        self._numbers = count()
+        self._sending: list[Future[None]] = []
+
+    def write(self, data: bytes) -> None:
+        self._pending += data
+
+    def flush(self) -> None:
+        if len(self._pending) > _PART_BYTES or time.monotonic() >= self._last_sent + self._every:
+            self._start_part()
+        self._wait(_PARTS_WAITING)
+
+    def close(self) -> None:
+        self._start_part()
+        self._wait(0)
+
+    def _start_part(self) -> None:
+        if self._pending:
+            path = part_path(self._path, next(self._numbers))
+            self._sending.append(_uploader().submit(self._send, path, self._pending))
+            self._pending, self._last_sent = bytearray(), time.monotonic()
+
+    def _wait(self, may_remain: int) -> None:
+        while len(self._sending) > may_remain or (self._sending and self._sending[0].done()):
+            self._sending.pop(0).result()
+
+    def _send(self, path: str, data: bytearray) -> None:
+        packed = pa.BufferOutputStream()
+        with pa.CompressedOutputStream(packed, "lz4") as out:
+            out.write(data)
+        self._store.write(path, packed.getvalue())
+
+
+@cache
+def _uploader() -> ThreadPoolExecutor:
+    """One thread for a process, so that all its journals arrive in the order written."""
+    return ThreadPoolExecutor(1)
 
 
 def _keys(page: dict[str, Any]) -> list[str]:

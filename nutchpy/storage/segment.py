@@ -11,7 +11,7 @@ import pyarrow as pa
 from msgspec import Struct, field
 
 from nutchpy.errors import StageOrderError, StorageError
-from nutchpy.schemas import SEGMENT_PARTS
+from nutchpy.schemas import SEGMENT_PARTS, conformed
 from nutchpy.storage.parquet import count_rows, parquet_paths, parquet_writer, write_parquet
 from nutchpy.storage.sql import Sql, literal
 from nutchpy.storage.state import SegmentState
@@ -71,7 +71,7 @@ class SegmentFolder:
         name, schema, urls = f"{unique_name()}.parquet", SEGMENT_PARTS["crawl_generate"], 0
         with parquet_writer(self.store, self.path("crawl_generate", name), schema) as out:
             for batch in batches:
-                out.write_batch(batch.cast(schema))
+                out.write_table(conformed(pa.table(batch), schema))
                 urls += len(batch)
         return SegmentState(
             self.save_manifest(Manifest({"crawl_generate": [name]})), "generated", urls
@@ -124,10 +124,12 @@ class Segment(SegmentFolder):
 
 
 def scan_segments(sql: Sql, segments: list[Segment], part: str) -> str:
-    """A FROM clause over one part of several segments, with a column `segment`."""
+    """A relation over one part of several segments, with a column `segment`."""
     files = [(segment.name, path) for segment in segments for path in segment.files(part)]
+    if not files:
+        return f"(SELECT *, '' AS segment FROM {sql.bind(SEGMENT_PARTS[part].empty_table())})"
     names = ", ".join(literal(name) for name, _ in files)
-    source = sql.scan(path for _, path in files)
+    source = sql.scan((path for _, path in files), SEGMENT_PARTS[part])
     return f"(SELECT *, [{names}][file_index::BIGINT + 1] AS segment FROM {source})"
 
 

@@ -4,12 +4,15 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from nutchpy.clock import latest_plausible
 from nutchpy.config.settings import RunSettings
 from nutchpy.errors import UsageError
+from nutchpy.schemas import Row
 from nutchpy.storage.store import Store, unique_name
 from nutchpy.urls.hosts import AUTHORITY_SQL, HOST_SQL, SITE_SQL
 
@@ -22,6 +25,7 @@ _OWN_TYPES = re.compile(r"\b(INTERVAL|BIGNUM|BIT|UNION|VARIANT|TIME WITH TIME ZO
 _MACROS = f"""
     CREATE MACRO authority_of(url) AS {AUTHORITY_SQL};
     CREATE MACRO host_of(url) AS {HOST_SQL};
+    CREATE MACRO path_of(url) AS regexp_extract(url, '^https?://[^/]+([^?]*)', 1);
     CREATE MACRO site(host) AS {SITE_SQL};
     CREATE MACRO moment(seconds) AS make_timestamptz(CAST(seconds * 1e6 AS BIGINT));
     CREATE MACRO later(start, seconds) AS
@@ -39,18 +43,72 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def one_of(*words: str) -> str:
+    """A list for SQL's IN."""
+    return f"({', '.join(map(literal, words))})"
+
+
+def in_true_order(moment: str) -> str:
+    """SQL by which to sort past times. One from a clock that ran ahead counts as the oldest."""
+    return f"({moment} <= moment({latest_plausible()}), {moment})"
+
+
+def _columns_by_name(schema: pa.Schema) -> str:
+    columns = ", ".join(
+        f"'{field.name}': {{name: '{field.name}', type: '{_type_name(field.type)}', "
+        "default_value: NULL}"
+        for field in schema
+    )
+    return f"MAP {{{columns}}}"
+
+
+def _type_name(kind: pa.DataType) -> str:
+    if pa.types.is_map(kind):
+        return f"MAP({_type_name(kind.key_type)}, {_type_name(kind.item_type)})"
+    if pa.types.is_list(kind):
+        return f"{_type_name(kind.value_type)}[]"
+    if pa.types.is_struct(kind):
+        return f"STRUCT({', '.join(f'{item.name} {_type_name(item.type)}' for item in kind)})"
+    return "TIMESTAMPTZ" if pa.types.is_timestamp(kind) else str(kind)  # DuckDB knows the others
+
+
 class Sql:
-    """A connection. Queries name their parameters as `$name`."""
+    """A connection. Queries name their parameters as `$name`.
+
+    A relation, here and in the callers, is text that can follow FROM: a name, or a query in
+    brackets.
+    """
 
     def __init__(self, store: Store, connection: "DuckDBPyConnection") -> None:
         self._store = store
         self._connection = connection
+        self._numbers = count()
 
-    def scan(self, paths: Iterable[str], *, positions: bool = False) -> str:
-        """A FROM clause over files of the crawl, with `file_index` and `file_row_number`."""
-        files = ", ".join(literal(self._store.sql_location(path)) for path in paths)
-        numbered = ", file_row_number = true" if positions else ""
-        return f"read_parquet([{files}], hive_partitioning = false{numbered})"
+    def scan(
+        self, paths: Iterable[str], schema: pa.Schema | None = None, store: Store | None = None
+    ) -> str:
+        """A relation over files of the crawl, with `file_index` and `file_row_number`.
+
+        With a `schema`, the files may be older than some of its columns, which are then null.
+        """
+        files = ", ".join(literal((store or self._store).sql_location(path)) for path in paths)
+        columns = f", schema = {_columns_by_name(schema)}" if schema else ""
+        return f"read_parquet([{files}], hive_partitioning = false{columns})"
+
+    def temp(self, query: str, **parameters: object) -> str:
+        """Keep a query's rows until the session ends. Returns the name of that relation."""
+        name = f"rows_{next(self._numbers)}"
+        self.run(f"CREATE TEMP TABLE {name} AS {query}", **parameters)
+        return name
+
+    def bind(self, rows: pa.Table | pa.RecordBatchReader, name: str | None = None) -> str:
+        """Let queries read Arrow rows. Returns the name of that relation."""
+        name = name or f"rows_{next(self._numbers)}"
+        self._connection.register(name, rows)
+        return name
+
+    def count(self, relation: str) -> int:
+        return int(self.value(f"SELECT count(*) FROM {relation}"))
 
     def run(self, query: str, **parameters: object) -> None:
         self._connection.execute(query, parameters or None)
@@ -62,15 +120,20 @@ class Sql:
         return self.rows(query, **parameters)[0][0]
 
     def counts(self, query: str) -> dict[str, int]:
-        """The result of a `name, count` query, largest first."""
+        """The rows of a query for a name and a count, as a dict with the largest first."""
         return dict(sorted(self.rows(query), key=lambda row: (-row[1], row[0])))
 
     def table(self, query: str, **parameters: object) -> pa.Table:
         return self._connection.sql(query, params=parameters or None).to_arrow_table()
 
     def stream(self, query: str, batch_rows: int = BATCH_ROWS) -> pa.RecordBatchReader:
-        """Valid until this connection's next query."""
+        """A query's rows in batches. The stream is valid until this connection's next query."""
         return self._connection.sql(query).to_arrow_reader(batch_rows)
+
+    def each(self, query: str) -> Iterator[Row]:
+        """A query's rows one by one, with few of them in memory."""
+        for batch in self.stream(query, 256):
+            yield from batch.to_pylist()
 
     def check_pattern(self, pattern: str) -> None:
         import duckdb
@@ -89,16 +152,13 @@ class Sql:
         """As `stream`, with text in place of the types that only DuckDB can show."""
         rows = self._connection.sql(query)
         columns = [
-            f"#{number}{'::TEXT' * bool(_OWN_TYPES.search(str(kind)))}"
+            f"#{number}::TEXT" if _OWN_TYPES.search(str(kind)) else f"#{number}"
             for number, kind in enumerate(rows.types, start=1)
         ]
         stream = rows.project(", ".join(columns)).to_arrow_reader(BATCH_ROWS)
         schema = pa.schema(zip(rows.columns, stream.schema.types, strict=True))
         renamed = (batch.rename_columns(schema.names) for batch in stream)
         return pa.RecordBatchReader.from_batches(schema, renamed)
-
-    def bind(self, name: str, table: pa.Table | pa.RecordBatchReader) -> None:
-        self._connection.register(name, table)
 
     @contextmanager
     def session(self) -> Iterator["Sql"]:

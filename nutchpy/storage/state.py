@@ -6,9 +6,9 @@ import msgspec
 from msgspec import Struct, field
 
 from nutchpy.errors import CrawlBusyError, StorageError
+from nutchpy.storage.formats import FORMAT, FORMAT_1_COLUMNS
 from nutchpy.storage.store import Store
 
-FORMAT = 1
 COMMITS = "crawldb/commits"
 
 
@@ -22,6 +22,8 @@ class TableFile(Struct, frozen=True):
 
 
 class SegmentState(Struct, omit_defaults=True):
+    """How far a segment has got, and which manifest lists its files."""
+
     manifest: str
     stage: Literal["generated", "fetched", "parsed"]
     urls: int
@@ -30,6 +32,7 @@ class SegmentState(Struct, omit_defaults=True):
     revision: int = 0  # of its parse; the next two are the revisions that each database absorbed
     updated: int = 0
     inverted: int = 0
+    has_withheld: bool = False  # the CrawlDB did not take some of its results, so their links wait
 
     def waits_for(self) -> list[str]:
         if self.stage != "parsed":
@@ -39,10 +42,13 @@ class SegmentState(Struct, omit_defaults=True):
 
 
 class State(Struct):
+    """One version of the whole crawl, as its commit record stores it."""
+
     format: int
     id: str  # tells a crawl from an earlier one in the same place
     version: int = 0
     tables: dict[str, list[TableFile]] = field(default_factory=dict)
+    columns: dict[str, list[str]] = field(default_factory=FORMAT_1_COLUMNS.copy)  # of each table
     segments: dict[str, SegmentState] = field(default_factory=dict)
     last_segment: str = ""
     cycles_done: int | None = None  # set only while a `crawl` is unfinished
@@ -66,7 +72,9 @@ def record_path(version: int) -> str:
 
 
 def latest_version(store: Store) -> int | None:
-    names = [name[:12] for name in store.names(COMMITS) if name[:12].isdigit()]
+    names = [
+        name[:12] for name in store.names(COMMITS) if name.endswith(".json") and name[:12].isdigit()
+    ]
     return int(names[-1]) if names else None
 
 
@@ -88,6 +96,7 @@ def read_state(store: Store, version: int) -> State:
 
 
 def publish(store: Store, state: State) -> None:
+    """Commit a version. Of two writers that try the same number, only one succeeds."""
     store.require_lock()
     if not store.write_if_absent(record_path(state.version), msgspec.json.encode(state)):
         raise CrawlBusyError(

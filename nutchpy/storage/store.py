@@ -1,65 +1,66 @@
 """The one seam between nutchpy and a crawl's files. Paths are relative to the crawl."""
 
-import os
 import secrets
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import pyarrow as pa
-
-from nutchpy.errors import UsageError, require_extra
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-    from nutchpy.storage.local import LocalStore
+
+WRITER_LOCK = "writer"
 
 
 def unique_name() -> str:
-    """No name is ever used for two contents, which is what keeps outside readers safe."""
+    """A new file name. No name is used for two contents, which keeps outside readers safe."""
     return secrets.token_hex(8)
 
 
-def open_store(directory: str) -> "Store":
-    if directory.lower().startswith("s3://"):
-        require_extra("s3", "boto3", "--dir s3://")
-        from nutchpy.storage.s3 import S3Store
+class Appender(Protocol):
+    """The growing end of a journal."""
 
-        return S3Store.at(directory)
-    if "://" in directory:
-        raise UsageError(f"--dir {directory}: give a folder's path, or s3://bucket/prefix.")
-    from nutchpy.storage.local import LocalStore
+    def write(self, data: bytes, /) -> object: ...
 
-    return LocalStore(os.path.abspath(os.path.expanduser(directory)))
+    def flush(self) -> None:
+        """Save what was written: on a disk at once, and on S3 with the next upload."""
+
+    def close(self) -> None:
+        """Return once the store has all of it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Store(ABC):
+    """A place that holds a crawl: a folder, or a prefix on S3."""
+
     root: str
+    # A lock that expires can be lost while its holder still runs, so tasks need leases too.
+    locks_expire: ClassVar[bool] = False
+    poll_seconds: ClassVar[float] = 0  # how long to wait between two listings of a folder
 
     @property
     @abstractmethod
-    def local(self) -> "LocalStore":
-        """For what only this machine needs: spills, downloads under way, the embedded index."""
-
-    @property
-    def is_remote(self) -> bool:
-        return self.local is not self
+    def local(self) -> "Store":
+        """A folder on this machine: for spills, downloads under way and the embedded index."""
 
     @abstractmethod
-    def location(self, path: str = "") -> str: ...
+    def location(self, path: str = "") -> str:
+        """The full path or address of a file, as users and other tools know it."""
 
     @abstractmethod
-    def sql_location(self, path: str) -> str: ...
+    def sql_location(self, path: str) -> str:
+        """The name under which DuckDB reads a file."""
 
     def attach(self, connection: "DuckDBPyConnection") -> None:  # noqa: B027
         """Let DuckDB read its `sql_location`s."""
 
     @abstractmethod
     def names(self, folder: str) -> list[str]:
-        """Sorted. A missing folder has none."""
+        """What a folder holds, sorted. A missing folder holds nothing."""
 
     @abstractmethod
     def exists(self, path: str) -> bool: ...
@@ -72,11 +73,11 @@ class Store(ABC):
 
     @abstractmethod
     def open(self, path: str) -> pa.NativeFile:
-        """A file that never changes."""
+        """Open a file for reading. It must be one that never changes."""
 
     @abstractmethod
     def create(self, path: str) -> AbstractContextManager[pa.NativeFile]:
-        """A file that appears whole and durable after a clean exit, or not at all."""
+        """Write a file that appears whole and durable after a clean exit, or not at all."""
 
     def write(self, path: str, data: bytes) -> None:
         with self.create(path) as file:
@@ -84,7 +85,7 @@ class Store(ABC):
 
     @abstractmethod
     def write_if_absent(self, path: str, data: bytes) -> bool:
-        """The atomic step behind every commit."""
+        """Create a file unless its name is taken. This is the atomic step behind every commit."""
 
     def touch(self, path: str) -> None:
         self.write(path, b"")
@@ -95,7 +96,44 @@ class Store(ABC):
 
     @abstractmethod
     def remove(self, path: str) -> None:
-        """A file, or a folder with all in it. It need not exist."""
+        """Remove a file, or a folder with all in it. It need not exist."""
+
+    @abstractmethod
+    def append(self, path: str, upload_every: float = 0) -> Appender:
+        """Start a journal. Where files cannot grow, its parts go up `upload_every` seconds."""
+
+    @abstractmethod
+    def show(self, view: str, folder: str, names: Sequence[str]) -> None:
+        """Make the folder `view` hold exactly these files of `folder`, if this store has views."""
+
+    def shows(self, view: str, names: Sequence[str]) -> bool:
+        """Whether `show` would have nothing to do."""
+        return True
+
+    def drop_copied_view(self, view: str) -> None:  # noqa: B027
+        """Remove a view that came with a copy of the crawl, if `show` cannot keep it current."""
+
+    @property
+    def settings_folder(self) -> str:
+        """Where the relative paths in the crawl's settings file start from."""
+        return self.root
+
+    @abstractmethod
+    def lock(self, name: str, place: str, lease_seconds: float) -> AbstractContextManager[bool]:
+        """Hold an exclusive lock, or raise `CrawlBusyError` about `place`.
+
+        It gives True if the last holder's lease ran out, so that the holder may still be alive.
+        """
+
+    @abstractmethod
+    def is_locked(self, name: str) -> bool: ...
 
     def require_lock(self) -> None:  # noqa: B027
         """Raise if this process had a lock on the crawl, and has lost it."""
+
+    @abstractmethod
+    def pin(self, name: str) -> AbstractContextManager[None]:
+        """Be listed by `pins` until the block ends or the process dies."""
+
+    @abstractmethod
+    def pins(self) -> list[str]: ...

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from nutchpy.errors import StorageError
-from nutchpy.storage.locks import pinned_versions
 from nutchpy.storage.segment import Segment, SegmentFolder, tidy_segment
 from nutchpy.storage.state import COMMITS, State, read_state, record_path
 from nutchpy.storage.store import Store
@@ -12,27 +11,32 @@ _UNTIDY = "crawldb/untidy"
 
 
 def mark_untidy(segment: SegmentFolder) -> None:
-    """Call before writing to a segment; the sweep looks at no others, however many there are."""
+    """Have the next sweep look at a segment. Call it before writing to one, since the sweep looks
+    at no others.
+    """
     segment.store.touch(f"{_UNTIDY}/{segment.name}")
 
 
 def views_are_current(store: Store, state: State) -> bool:
-    return store.is_remote or all(
-        store.names(f"{table}/current") == sorted(file.name for file in files)
+    return all(
+        store.shows(f"{table}/current", [file.name for file in files])
         for table, files in state.tables.items()
     )
 
 
 def sweep(store: Store, state: State) -> None:
-    """Only the holder of the writer's lock may call this, and never while its tasks run."""
+    """Remove the files that neither this version nor a pinned one needs, and refresh the views.
+
+    Only the holder of the writer's lock may call this, and never while its tasks run.
+    """
     older = []
-    for version in sorted(pinned_versions(store) - {state.version}):
+    pinned = {int(name.partition("-")[0]) for name in store.pins()}
+    for version in sorted(pinned - {state.version}):
         with suppress(StorageError):  # pinned too late: its reader will notice and move on
             older.append(read_state(store, version))
     for table, files in state.tables.items():
-        if not store.is_remote:
-            store.local.show(f"{table}/current", f"{table}/data", [file.name for file in files])
-        needed = {file.name for live in (*older, state) for file in live.tables[table]}
+        store.show(f"{table}/current", f"{table}/data", [file.name for file in files])
+        needed = {file.name for live in (*older, state) for file in live.tables.get(table, [])}
         for name in set(store.names(f"{table}/data")) - needed:
             store.remove(f"{table}/data/{name}")
     for name in store.names(_UNTIDY):

@@ -1,15 +1,19 @@
 """The databases: bounded Parquet files that cover consecutive ranges of one sorted key."""
 
+import math
+import tempfile
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from nutchpy import schemas
+from nutchpy.config.settings import RunSettings
+from nutchpy.schemas import conformed
 from nutchpy.storage.parquet import rows_where, write_parquet
-from nutchpy.storage.sql import Sql, literal
+from nutchpy.storage.sql import Sql, connect, literal
 from nutchpy.storage.state import TableFile
 from nutchpy.storage.store import Store, unique_name
 
@@ -19,28 +23,38 @@ _RANGE_FILES = 4
 
 @dataclass(frozen=True, slots=True)
 class TableKind:
+    """What a database declares about itself. The declarations are in `nutchpy.db`."""
+
     name: str
     schema: pa.Schema = field(compare=False)
     key: tuple[str, ...]
     file_rows: int
+    file_bytes: float = math.inf
+    # SQL for a column's value in rows that were stored before it existed, if that is not null.
+    backfills: Mapping[str, str] = field(default_factory=dict, compare=False)
+    # Sets the columns that follow from a change, after any merge. It takes a connection, the
+    # table as last committed, the change, and one file's rows before and after the merge.
+    derive: "Callable[[Sql, Table, Change, pa.Table, pa.Table], pa.Table] | None" = None
 
     def key_at(self, rows: pa.Table, index: int) -> Key:
         return tuple(rows[column][index].as_py() for column in self.key)
 
 
-CRAWLDB = TableKind("crawldb", schemas.CRAWLDB, ("url",), file_rows=131_072)
-LINKDB = TableKind("linkdb", schemas.LINKDB, ("url", "source"), file_rows=262_144)
-HOSTDB = TableKind("hostdb", schemas.HOSTDB, ("host",), file_rows=4096)
-FORGOTTEN = TableKind("crawldb/forgotten", schemas.FORGOTTEN, ("url",), file_rows=131_072)
-GIVEN_SITEMAPS = TableKind("crawldb/sitemaps", schemas.GIVEN_SITEMAPS, ("url",), file_rows=131_072)
-TABLES = (CRAWLDB, LINKDB, HOSTDB, FORGOTTEN, GIVEN_SITEMAPS)
+class Change(NamedTuple):
+    """The version of the crawl that is being written, and the time that it counts from."""
+
+    version: int
+    at: float
 
 
 @dataclass(frozen=True, slots=True)
 class Table:
+    """One version of a database's files."""
+
     store: Store
     kind: TableKind
     files: tuple[TableFile, ...]
+    missing: tuple[str, ...] = ()  # the columns that were added since its files were written
 
     @property
     def rows(self) -> int:
@@ -53,8 +67,29 @@ class Table:
     def paths(self) -> list[str]:
         return [self.path(file) for file in self.files]
 
-    def scan(self, sql: Sql) -> str:
-        return sql.scan(self.paths)
+    def scan(self, sql: Sql, paths: Iterable[str] | None = None) -> str:
+        """A relation over all its files, or some of them, with today's columns."""
+        paths = self.paths if paths is None else paths
+        if not self.missing:
+            return sql.scan(paths)
+        return self._backfilled(sql.scan(paths, self.kind.schema))
+
+    def completed(self, rows: pa.Table) -> pa.Table:
+        """Rows that were read from its files, with today's columns."""
+        if not self.missing:
+            return rows
+        schema, key = self.kind.schema, ", ".join(self.kind.key)
+        with closing(connect(self.store, RunSettings(), tempfile.gettempdir(), 0.2, 1)) as sql:
+            filled = self._backfilled(sql.bind(conformed(rows, schema)))
+            return sql.table(f"FROM {filled} ORDER BY {key}").cast(schema)
+
+    def _backfilled(self, rows: str) -> str:
+        values = [
+            f"{value} AS {name}"
+            for name, value in self.kind.backfills.items()
+            if name in self.missing
+        ]
+        return f"(SELECT * REPLACE ({', '.join(values)}) FROM {rows})" if values else rows
 
     def paths_holding(self, sorted_keys: list[str]) -> list[str]:
         """The files that may hold any of these values of the first key column."""
@@ -65,15 +100,24 @@ class Table:
                 paths.append(self.path(file))
         return paths
 
+    def paths_between(self, first: str, last: str) -> list[str]:
+        """The files that may hold a value of the first key column in this range."""
+        return [
+            self.path(file)
+            for file in self.files
+            if file.rows and file.first[0] <= last and file.last[0] >= first
+        ]
+
     def rows_of(self, key: str) -> Iterator[pa.Table]:
-        """Those with this value in the first key column."""
-        return rows_where(self.store, self.paths_holding([key]), self.kind.key[0], key)
+        """The rows that have this value in the first key column."""
+        found = rows_where(self.store, self.paths_holding([key]), self.kind.key[0], key)
+        return map(self.completed, found)
 
     def row(self, key: str) -> dict[str, Any] | None:
         return next((rows.slice(0, 1).to_pylist()[0] for rows in self.rows_of(key)), None)
 
     def ranges(self, sql: Sql, near: str | None = None) -> Iterator[str]:
-        """FROM clauses over a few files at a time, which never part the rows of one `url`.
+        """Relations over a few files at a time, which never part the rows of one `url`.
 
         With `near`, only those in which the `url`s of that relation would lie.
         """
@@ -87,20 +131,20 @@ class Table:
                 if not file.rows or (file.last[0] >= start and (not end or file.first[0] < end))
             ]
             below = f"AND url < {literal(end)}" if end else ""
-            yield f"(FROM {sql.scan(paths)} WHERE url >= {literal(start)} {below})"
+            yield f"(FROM {self.scan(sql, paths)} WHERE url >= {literal(start)} {below})"
 
     def scan_near(self, sql: Sql, urls: str) -> str:
-        """A FROM clause over just the files in which the `url`s of a relation would lie."""
+        """A relation over just the files in which the `url`s of a relation would lie."""
         starts = ["", *(file.first[0] for file in self.files[1:])]
         found = _ranges_holding(sql, urls, starts) or [0]
-        return sql.scan(self.path(self.files[index]) for index in found)
+        return self.scan(sql, [self.path(self.files[index]) for index in found])
 
 
 def _ranges_holding(sql: Sql, urls: str, starts: list[str]) -> list[int]:
     if len(starts) == 1:
         return [0]
-    sql.bind("starts", pa.table({"start": starts, "number": pa.arange(0, len(starts))}))
-    found = sql.rows(f"SELECT DISTINCT number FROM {urls} u ASOF JOIN starts ON u.url >= start")
+    ranges = sql.bind(pa.table({"start": starts, "number": pa.arange(0, len(starts))}))
+    found = sql.rows(f"SELECT DISTINCT number FROM {urls} u ASOF JOIN {ranges} ON u.url >= start")
     return sorted(number for (number,) in found)
 
 

@@ -12,14 +12,15 @@ import pyarrow.compute as pc
 
 from nutchpy.db.crawldb.schedule import DueUrls
 from nutchpy.db.crawldb.scoring import rank_columns
+from nutchpy.db.crawldb.status import CRAWLDB
 from nutchpy.fetching.fetchlist import tally
-from nutchpy.fetching.results import RESULTS, sealed_name
+from nutchpy.fetching.results import sealed_name
+from nutchpy.reasons import Status
 from nutchpy.reports import Activity
 from nutchpy.storage.journal import follow_journal, journals_in
-from nutchpy.storage.locks import is_being_written
 from nutchpy.storage.parquet import read_parquet, read_row_groups
 from nutchpy.storage.segment import Segment
-from nutchpy.storage.tables import CRAWLDB
+from nutchpy.storage.store import WRITER_LOCK
 from nutchpy.storage.versions import Snapshot
 
 _LISTED = 50
@@ -27,9 +28,9 @@ _RATE_SECONDS = 60
 _SEGMENTS, _ENOUGH_URLS = 30, 20_000  # how far back the lists reach
 _COLUMNS = ["url", "status", "http_status", "reason", "fetched_at", "content_type", "size"]
 _LISTS = {
-    "visited": ~pc.field("status").isin(["deferred", "excluded"]),
-    "failures": pc.field("status").isin(["failed", "gone"]),
-    "files": (pc.field("status") == "fetched")
+    "visited": ~pc.field("status").isin([Status.DEFERRED, Status.EXCLUDED]),
+    "failures": pc.field("status").isin([Status.FAILED, Status.GONE]),
+    "files": (pc.field("status") == Status.FETCHED)
     & ~pc.match_substring(pc.field("content_type"), "html"),
 }
 
@@ -67,7 +68,7 @@ class Watcher:
         self._digests = {path: item for some in by_segment.values() for path, item in some.items()}
         fetching = next(iter(snapshot.waiting_for("fetch")), None)
         current = list(by_segment.get(fetching.name, {}).values()) if fetching else []
-        is_running = is_being_written(snapshot.store)
+        is_running = snapshot.store.is_locked(WRITER_LOCK)
         if fetching:
             self._frontier = (0, _unfetched(fetching, current))
         elif not is_running and self._frontier[0] != snapshot.state.version:
@@ -104,15 +105,15 @@ class Watcher:
         for path in (segment.path("crawl_fetch", name) for name in names):
             if not (digest := self._digests.get(path)):
                 (digest := _Digest()).add(read_parquet(store, path, _COLUMNS))
-            digest.urls *= is_fetching
+            if not is_fetching:
+                digest.urls.clear()
             yield path, digest
-        for path in (
-            journals_in(store, segment.work()) if is_fetching and not store.is_remote else ()
-        ):
+        for path in journals_in(store.local, segment.work()) if is_fetching else ():
             digest = self._digests.get(path) or _Digest()
             with suppress(OSError):  # sealed just now
-                rows, digest.offset = follow_journal(store.location(path), RESULTS, digest.offset)
-                digest.add(rows)
+                batches, digest.offset = follow_journal(store.location(path), digest.offset)
+                if batches:
+                    digest.add(pa.Table.from_batches(batches))
             if sealed_name(path) not in names:
                 yield path, digest
 
@@ -122,7 +123,8 @@ def _recent(snapshot: Snapshot) -> Iterator[Segment]:
     for segment in snapshot.segments()[: -_SEGMENTS - 1 : -1]:
         if urls < _ENOUGH_URLS or segment.state.stage == "generated":
             yield segment
-        urls += segment.state.urls * (segment.state.stage != "generated")
+        if segment.state.stage != "generated":
+            urls += segment.state.urls
 
 
 def _unfetched(segment: Segment, digests: list[_Digest]) -> list[str]:

@@ -6,11 +6,11 @@ Each query gives all its cases, the worst first.
 from html import escape
 from typing import NamedTuple
 
-from nutchpy.db.crawldb.status import EXPORTED
+from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED
+from nutchpy.db.linkdb import LINKDB
 from nutchpy.reports import AuditReport, Counts, Finding
 from nutchpy.storage.segment import scan_segments
 from nutchpy.storage.sql import Sql
-from nutchpy.storage.tables import CRAWLDB, LINKDB
 from nutchpy.storage.versions import Snapshot
 
 _NOT_FOUND = (
@@ -80,14 +80,16 @@ CHECKS = {
     ),
     "canonical_problems": Check(
         "Canonical problems",
-        "A canonical link should name a live, indexable page that names no other.",
+        "A canonical link should name a live, indexable copy of its page, which names no other.",
         """
-        WITH copies AS (SELECT url, canonical FROM crawldb WHERE canonical IS NOT NULL)
+        WITH copies AS (
+            SELECT url, canonical, is_like_canonical FROM crawldb WHERE canonical IS NOT NULL)
         SELECT c.url, c.canonical, CASE
                    WHEN t.url IS NULL THEN 'not_in_the_crawl'
                    WHEN t.status = 'unfetched' THEN NULL
                    WHEN t.content_segment IS NULL THEN t.status
                    WHEN t.noindex THEN 'noindex'
+                   WHEN NOT c.is_like_canonical THEN 'different_page'
                    WHEN t.canonical = c.url THEN 'loop'
                    WHEN t.canonical IS NOT NULL THEN 'chain' END AS problem
         FROM copies c LEFT JOIN crawldb t ON t.url = c.canonical
@@ -238,7 +240,9 @@ def _chart(title: str, counts: Counts) -> str:
 def _section(finding: Finding) -> str:
     head = "".join(f"<th>{name.replace('_', ' ')}" for name in finding.rows[0])
     rows = "".join("<tr>" + "".join(map(_cell, row.values())) for row in finding.rows)
-    shown = f" The first {len(finding.rows):,} are shown." * (len(finding.rows) < finding.count)
+    shown = (
+        f" The first {len(finding.rows):,} are shown." if len(finding.rows) < finding.count else ""
+    )
     return (
         f"<h2>{finding.title}: {finding.count:,}</h2><p>{escape(finding.advice)}{shown}</p>"
         f'<div class="rows"><table><tr>{head}{rows}</table></div>\n'

@@ -5,19 +5,19 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from nutchpy import plugins, schemas
-from nutchpy.db.hostdb import load_scope, sites_in_scope
+from nutchpy import schemas
+from nutchpy.db.hostdb import HOSTDB, load_scope, sites_in_scope
 from nutchpy.document import Page
 from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
-from nutchpy.fetching.fetchlist import Entry, finished_rows
+from nutchpy.fetching.fetchlist import finished_rows
 from nutchpy.fetching.robots import robots_verdict
 from nutchpy.fetching.routes import Routes
 from nutchpy.fetching.task import AuxiliaryFetch
-from nutchpy.parsing.page import PageParser, open_parser
-from nutchpy.parsing.readers import close_sandbox
+from nutchpy.parsing.page import PageParser
+from nutchpy.reasons import Status
 from nutchpy.reports import CheckReport, add_counts
+from nutchpy.stages.parse import open_parser
 from nutchpy.storage.store import Store
-from nutchpy.storage.tables import HOSTDB
 from nutchpy.urls.hosts import host_of, origin_of, site_of
 
 
@@ -26,13 +26,16 @@ def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
     writer, host = fetcher.writer, host_of(url)
     is_new_crawl = not sites_in_scope(writer.table(HOSTDB))
     # As a seed only where that changes nothing lasting: a seed's redirect widens the scope.
-    listed = schemas.to_table([Entry(url, host, 1, int(not is_new_crawl))], schemas.CRAWL_GENERATE)
+    listed = schemas.to_table(
+        [{"url": url, "host": host, "score": 1, "depth": 0 if is_new_crawl else 1}],
+        schemas.CRAWL_GENERATE,
+    )
     folder, _ = fetcher.fetch_auxiliary(
         listed.to_batches(), AuxiliaryFetch(typed_site=site_of(host))
     )
     steps = [row for rows in finished_rows(folder) for row in rows.to_pylist()]
     steps.sort(key=lambda row: row["fetched_at"])
-    untried: dict[str, Any] = {"url": url, "status": "deferred", "reason": "time_limit"}
+    untried: dict[str, Any] = {"url": url, "status": Status.DEFERRED, "reason": "time_limit"}
     last = steps[-1] if steps else untried
     scope = load_scope(writer.table(HOSTDB), writer.settings)
     if is_new_crawl:
@@ -48,7 +51,7 @@ def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
         redirects=[
             f"{row['http_status']} {row['redirect_to']}" for row in steps if row["redirect_to"]
         ],
-        answered=last["status"] == "robots_denied"
+        answered=last["status"] == Status.ROBOTS_DENIED
         or (bool(last.get("http_status")) and last["reason"] not in PROXY_ADVICE),
         status=last["status"],
         http_status=last.get("http_status"),
@@ -63,11 +66,10 @@ def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
 
 
 def _with_page(report: CheckReport, parser: PageParser, row: dict[str, Any]) -> CheckReport:
-    plugins.warnings.clear()
     try:
         page = parser.parse(Page(*(row[name] for name in Page._fields)))
     finally:
-        close_sandbox()
+        parser.close()
     document = page.document
     return replace(
         report,
@@ -82,7 +84,7 @@ def _with_page(report: CheckReport, parser: PageParser, row: dict[str, Any]) -> 
         noindex=page.noindex,
         text=page.text.decode(),
         relevance=page.relevance,
-        notes=[*report.notes, *plugins.warnings],
+        notes=[*report.notes, *parser.take_warnings()],
         fields=json.loads(document.fields) if document.fields else None,
         links=list(dict.fromkeys(link[0] for link in page.links.outlinks)),
         queued=len(page.links.queued),

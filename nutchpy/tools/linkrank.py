@@ -15,12 +15,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from nutchpy.db.linkdb import IS_EDGE
+from nutchpy.db.crawldb.status import CRAWLDB
+from nutchpy.db.linkdb import IS_EDGE, LINKDB
 from nutchpy.reports import LinkRankReport
 from nutchpy.runtime.delegation import delegated
 from nutchpy.storage.rewrite import rewrite, set_columns
 from nutchpy.storage.sql import Sql
-from nutchpy.storage.tables import CRAWLDB, LINKDB
 from nutchpy.storage.versions import Writer
 
 BLOCK_EDGES = 2**21
@@ -43,7 +43,9 @@ class Block(NamedTuple):
 
 
 def in_blocks(edges: Iterable[pa.RecordBatch], sources: int) -> list[Block]:
-    """From `target` and `source` numbers, sorted. An edge costs four bytes."""
+    """Sparse matrices of edges, from sorted `target` and `source` numbers. An edge costs four
+    bytes.
+    """
     ones, blocks = np.ones(BLOCK_EDGES), []
     for batch in edges:
         targets, columns = (batch[name].to_numpy() for name in ("target", "source"))
@@ -78,52 +80,55 @@ def linkrank(writer: Writer, damping: float) -> LinkRankReport:
     if writer.waiting_for("invertlinks"):
         notes.append("Some segments are not in the LinkDB yet. Run invertlinks, then this again.")
     with writer.sql() as sql:
-        links, pages = _number_pages(writer, sql)
-        steps = _rank(writer, sql, pages, damping) if links else 0
-        _write_back(writer, sql, pages)
+        edges, sources = _number_pages(writer, sql)
+        links = sql.count(edges)
+        pages = sql.count(f"(SELECT target FROM {edges} UNION SELECT page FROM {sources})")
+        ranks, steps = "(SELECT 0::UBIGINT AS page, 0::DOUBLE AS link_rank LIMIT 0)", 0
+        if links:
+            ranks, steps = _rank(writer, sql, edges, sources, pages, damping)
+        _write_back(writer, sql, ranks, pages)
     writer.state.ranked_pages = pages
     writer.commit()
     return LinkRankReport(pages=pages, links=links, iterations=steps, notes=notes)
 
 
-def _number_pages(writer: Writer, sql: Sql) -> tuple[int, int]:
-    """Make the tables `edges` and `sources`. Returns how many links and pages there are."""
-    sql.run("CREATE TEMP TABLE edges (target UBIGINT, source UBIGINT)")
-    sql.run("CREATE TEMP TABLE ranks (page UBIGINT, link_rank DOUBLE)")
+def _number_pages(writer: Writer, sql: Sql) -> tuple[str, str]:
+    """Relations of the edges, and of their sources with a `degree` and a `number` each."""
+    edges = sql.temp("SELECT 0::UBIGINT AS target, 0::UBIGINT AS source LIMIT 0")
     for links in writer.table(LINKDB).ranges(sql):
         sql.run(f"""
-            INSERT INTO edges SELECT DISTINCT hash(url), hash(source) FROM {links}
+            INSERT INTO {edges} SELECT DISTINCT hash(url), hash(source) FROM {links}
             WHERE {IS_EDGE}""")
-    sql.run("""
-        CREATE TEMP TABLE sources AS
+    sources = sql.temp(f"""
         SELECT source AS page, count(*) AS degree,
                (row_number() OVER (ORDER BY source) - 1)::INTEGER AS number
-        FROM edges GROUP BY source""")
-    pages = "SELECT target FROM edges UNION SELECT page FROM sources"
-    return sql.value("SELECT count(*) FROM edges"), sql.value(f"SELECT count(*) FROM ({pages})")
+        FROM {edges} GROUP BY source""")
+    return edges, sources
 
 
-def _rank(writer: Writer, sql: Sql, pages: int, damping: float) -> int:
-    """Fill the table `ranks`. Returns the number of iterations."""
-    sources = sql.table("SELECT page, degree FROM sources ORDER BY number")
-    between_sources = """
+def _rank(
+    writer: Writer, sql: Sql, edges: str, sources: str, pages: int, damping: float
+) -> tuple[str, int]:
+    """A relation of each page's rank, and the number of iterations that it took."""
+    degrees = sql.table(f"SELECT page, degree FROM {sources} ORDER BY number")
+    between_sources = f"""
         SELECT t.number AS target, s.number AS source
-        FROM edges JOIN sources t ON t.page = target JOIN sources s ON s.page = source
+        FROM {edges} JOIN {sources} t ON t.page = target JOIN {sources} s ON s.page = source
         ORDER BY 1, 2"""
-    blocks = in_blocks(sql.stream(between_sources, BLOCK_EDGES), len(sources))
+    blocks = in_blocks(sql.stream(between_sources, BLOCK_EDGES), len(degrees))
     threads = writer.settings.run.worker_count
-    base, shares, steps = pagerank(blocks, sources["degree"].to_numpy(), pages, damping, threads)
+    base, shares, steps = pagerank(blocks, degrees["degree"].to_numpy(), pages, damping, threads)
     del blocks
-    sql.bind("shares", pa.table({"source": sources["page"], "share": shares}))
-    sql.run(f"""
-        INSERT INTO ranks SELECT target, {base!r}::DOUBLE + exact_sum(share) FROM (
-            SELECT target, share FROM edges JOIN shares USING (source)
-            UNION ALL SELECT page, 0 FROM sources)
+    given = sql.bind(pa.table({"source": degrees["page"], "share": shares}))
+    ranks = sql.temp(f"""
+        SELECT target AS page, {base!r}::DOUBLE + exact_sum(share) AS link_rank FROM (
+            SELECT target, share FROM {edges} JOIN {given} USING (source)
+            UNION ALL SELECT page, 0 FROM {sources})
         GROUP BY target""")
-    return steps
+    return ranks, steps
 
 
-def _write_back(writer: Writer, sql: Sql, pages: int) -> None:
+def _write_back(writer: Writer, sql: Sql, ranks: str, pages: int) -> None:
     """An index gets a page again only if its rank has crossed a step of about 40%."""
 
     def step(rank: str, among: int) -> str:
@@ -134,6 +139,6 @@ def _write_back(writer: Writer, sql: Sql, pages: int) -> None:
         SELECT url, r.link_rank,
                if({before} IS DISTINCT FROM {after}, {writer.next_version}, relinked_version)
                    AS relinked_version
-        FROM {writer.table(CRAWLDB).scan(sql)} c LEFT JOIN ranks r ON page = hash(url)
+        FROM {writer.table(CRAWLDB).scan(sql)} c LEFT JOIN {ranks} r ON page = hash(url)
         WHERE c.link_rank IS DISTINCT FROM r.link_rank ORDER BY url""")
     rewrite(writer, CRAWLDB, changes, set_columns)

@@ -12,17 +12,19 @@ import pyarrow.compute as pc
 from nutchpy import schemas
 from nutchpy.clock import micros
 from nutchpy.config.units import parse_moment
+from nutchpy.db.catalog import TABLES
 from nutchpy.db.crawldb import schedule
 from nutchpy.db.crawldb.schedule import unfinished_segments
-from nutchpy.db.crawldb.status import EXPORTED, STATUSES, check_status
-from nutchpy.db.linkdb import IS_EDGE
+from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED, INDEXABLE, STATUSES, check_status
+from nutchpy.db.crawldb.tombstones import FORGOTTEN
+from nutchpy.db.hostdb import HOSTDB, is_postponed
+from nutchpy.db.linkdb import IS_EDGE, LINKDB
 from nutchpy.errors import UsageError
 from nutchpy.reports import CrawlDbStats, HostDbStats, LinkDbStats, add_counts
 from nutchpy.seeds.lines import typed_url
 from nutchpy.storage.parquet import read_row_groups, rows_where
 from nutchpy.storage.segment import Segment, is_segment_name, time_in_name
 from nutchpy.storage.sql import Sql, literal
-from nutchpy.storage.tables import CRAWLDB, HOSTDB, LINKDB, TABLES
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.hosts import host_of, site_of
 
@@ -47,6 +49,8 @@ class Selection:
             raise UsageError(
                 f"there is no table {self.table!r}. Choose from: {', '.join(SCHEMAS)}."
             )
+        if self.status and "status" not in self.schema.names:
+            raise UsageError(f"{self.table} has no status to choose by. Leave that out.")
 
     @property
     def schema(self) -> pa.Schema:
@@ -68,7 +72,9 @@ def select(snapshot: Snapshot, selection: Selection) -> Iterator[pa.RecordBatch]
             rows = rows.filter(pc.equal(rows["status"], selection.status))
         if selection.regex:
             rows = rows.filter(_matches(rows[key], selection.regex))
-        yield from rows.cast(selection.schema).to_batches()
+        if kind := next((kind for kind in TABLES if kind.name == selection.table), None):
+            rows = snapshot.table(kind).completed(rows)
+        yield from schemas.conformed(rows, selection.schema).to_batches()
 
 
 def files_of(snapshot: Snapshot, selection: Selection) -> list[str]:
@@ -112,7 +118,14 @@ def list_segments(snapshot: Snapshot, reference: str | None) -> pa.Table:
     rows = []
     for segment in [snapshot.segment(reference)] if reference else snapshot.segments():
         state = segment.state
-        rows.append((segment.name, state.urls, state.stage, " ".join(state.waits_for()) or None))
+        rows.append(
+            {
+                "segment": segment.name,
+                "urls": state.urls,
+                "stage": state.stage,
+                "waits_for": " ".join(state.waits_for()) or None,
+            }
+        )
     return schemas.to_table(rows, SEGMENT_LIST)
 
 
@@ -159,7 +172,7 @@ def linkdb_stats(snapshot: Snapshot) -> LinkDbStats:
     )
 
 
-_OWN = [field for field in schemas.HOSTDB if field.name not in ("robots", "revision")]
+_OWN = [field for field in schemas.HOSTDB if field.name not in ("robots", "revision", "updated_at")]
 HOSTS = pa.schema([*_OWN, *((name, pa.int64()) for name in ("urls", *STATUSES))])
 
 
@@ -189,7 +202,7 @@ def hostdb_stats(snapshot: Snapshot) -> HostDbStats:
             FROM {hostdb.scan(sql)}""")
         postponed = sql.counts(f"""
             SELECT postponed_reason, count(*) FROM {hostdb.scan(sql)}
-            WHERE postponed_until > moment({time.time()}) GROUP BY 1""")
+            WHERE {is_postponed(time.time())} GROUP BY 1""")
     return HostDbStats(
         hosts=hostdb.rows,
         in_scope=in_scope,
@@ -209,13 +222,23 @@ CHANGES = pa.schema(
 
 
 def changes(snapshot: Snapshot, since: str | datetime | None) -> Iterator[pa.RecordBatch]:
+    """How the export differs from what it was. A new copy that was left out is no change."""
     start = f"make_timestamptz({_start(snapshot, since)}::BIGINT)"
     with snapshot.sql() as sql:
+        crawldb = snapshot.table(CRAWLDB).scan(sql)
         for batch in sql.stream(f"""
-            SELECT CASE WHEN content_segment IS NULL THEN 'gone'
-                        WHEN live_since >= {start} THEN 'new' ELSE 'changed' END AS change,
-                   url, changed_at, status, redirect_to
-            FROM {snapshot.table(CRAWLDB).scan(sql)} WHERE changed_at >= {start} ORDER BY url"""):
+            SELECT CASE WHEN NOT is_exported THEN 'gone'
+                        WHEN export_since >= {start} THEN 'new' ELSE 'changed' END AS change,
+                   url, if(change = 'changed', changed_at, export_since) AS changed_at, status,
+                   redirect_to
+            FROM (SELECT *, {EXPORTED} AS is_exported FROM {crawldb})
+            WHERE (export_since >= {start} OR is_exported AND changed_at >= {start})
+                AND NOT ({INDEXABLE} AND NOT is_exported AND first_fetched_at >= {start})
+            UNION ALL
+            SELECT 'gone', url, export_since, NULL, NULL
+            FROM {snapshot.table(FORGOTTEN).scan(sql)} f
+            ANTI JOIN (FROM {crawldb} WHERE export_since IS NOT NULL) USING (url)
+            WHERE f.export_since >= {start} ORDER BY url"""):
             yield batch.cast(CHANGES)
 
 
@@ -224,7 +247,7 @@ def _start(snapshot: Snapshot, since: str | datetime | None) -> int:
         return snapshot.state.run_began
     name = os.path.basename(os.path.normpath(since)) if isinstance(since, str) else ""
     if not is_segment_name(name):
-        return micros(parse_moment(since, "--since", -1))
+        return micros(parse_moment(since, "since", -1))
     segment = snapshot.state.segments.get(name)
     if fetched_until := segment.fetched_until if segment else snapshot.state.removed.get(name):
         return fetched_until + 1
@@ -256,12 +279,12 @@ def graph(snapshot: Snapshot, level: str) -> Iterator[pa.RecordBatch]:
 
 
 def _between_hosts(sql: Sql, pairs: list[str]) -> str:
-    sql.run("CREATE TEMP TABLE edges (source TEXT, target TEXT, weight BIGINT)")
+    edges = sql.temp("SELECT '' AS source, '' AS target, 0::BIGINT AS weight LIMIT 0")
     for some in pairs:
         sql.run(f"""
-            INSERT INTO edges SELECT site(source), site(target), weight FROM (
+            INSERT INTO {edges} SELECT site(source), site(target), weight FROM (
                 SELECT host_of(source) AS source, host_of(url) AS target, count(*) AS weight
                 FROM {some} GROUP BY 1, 2)""")
-    return """
-        SELECT source, target, sum(weight) AS weight FROM edges WHERE source <> target
+    return f"""
+        SELECT source, target, sum(weight) AS weight FROM {edges} WHERE source <> target
         GROUP BY ALL ORDER BY ALL"""

@@ -7,12 +7,11 @@ from itertools import count
 import duckdb
 import pyarrow as pa
 
-from nutchpy import schemas
-from nutchpy.db.crawldb.status import EXPORTED
+from nutchpy.db.catalog import TABLES
+from nutchpy.db.pages import pages_view
 from nutchpy.errors import UsageError
 from nutchpy.storage.segment import scan_segments
 from nutchpy.storage.sql import Sql
-from nutchpy.storage.tables import CRAWLDB, HOSTDB, LINKDB
 from nutchpy.storage.versions import Snapshot
 
 VIEWS = ("crawldb", "linkdb", "hostdb", "fetches", "pages")
@@ -27,7 +26,7 @@ def query(snapshot: Snapshot, text: str) -> Iterator[pa.RecordBatch]:
             _require_reading(sql, text)
             # Each view of segments costs a look at them all.
             for name in [name for name in VIEWS if name in text.lower()] or VIEWS:
-                sql.run(f"CREATE TEMP VIEW {name} AS {_view(snapshot, sql, name)}")
+                sql.run(f"CREATE TEMP VIEW {name} AS FROM {_view(snapshot, sql, name)}")
             rows = sql.stream(text) if _EXPLAIN.match(text) else sql.plain_stream(text)
             names = _distinct(rows.schema.names)
             yield pa.RecordBatch.from_pylist([], rows.schema).rename_columns(names)
@@ -51,25 +50,11 @@ def _require_reading(sql: Sql, text: str) -> None:
 
 
 def _view(snapshot: Snapshot, sql: Sql, name: str) -> str:
-    def part(name: str) -> str:
-        if segments := [segment for segment in snapshot.segments() if segment.files(name)]:
-            return scan_segments(sql, segments, name)
-        sql.bind(f"no_{name}", schemas.SEGMENT_PARTS[name].empty_table())
-        return f"(SELECT *, '' AS segment FROM no_{name})"
-
     if name == "fetches":
-        return f"FROM {part('crawl_fetch')}"
-    if name != "pages":
-        kind = next(kind for kind in (CRAWLDB, LINKDB, HOSTDB) if kind.name == name)
-        return f"FROM {snapshot.table(kind).scan(sql)}"
-    return f"""
-        SELECT url, host, title, text, description, language, content_type, c.fetched_at, digest,
-               score, link_rank, c.relevance, depth, metadata, headings, json_ld, fields, outlinks
-        FROM (SELECT url, host, settled_at AS fetched_at, signature AS digest, score, link_rank,
-                     relevance, depth, metadata, content_segment AS segment
-              FROM {snapshot.table(CRAWLDB).scan(sql)} WHERE {EXPORTED}) c
-        JOIN {part("parse_data")} USING (url, segment)
-        JOIN {part("parse_text")} USING (url, segment)"""
+        return scan_segments(sql, snapshot.segments(), "crawl_fetch")
+    if name == "pages":
+        return pages_view(snapshot, sql)
+    return snapshot.table(next(kind for kind in TABLES if kind.name == name)).scan(sql)
 
 
 def _distinct(names: list[str]) -> list[str]:

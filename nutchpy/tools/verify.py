@@ -7,18 +7,20 @@ from functools import partial
 
 import pyarrow as pa
 
+from nutchpy.db.catalog import TABLES
 from nutchpy.db.crawldb.duplicates import update_copies
-from nutchpy.db.crawldb.status import EXPORTED, unfetched_columns
+from nutchpy.db.crawldb.status import CRAWLDB, unfetched_columns
 from nutchpy.db.hostdb import seed_hosts
 from nutchpy.errors import StorageError
+from nutchpy.reasons import Reason
 from nutchpy.reports import VerifyReport
 from nutchpy.schemas import SEGMENT_PARTS
+from nutchpy.storage.formats import FORMAT
 from nutchpy.storage.parquet import open_parquet
-from nutchpy.storage.rewrite import rewrite
+from nutchpy.storage.rewrite import Upsert, rewrite
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.store import Store
 from nutchpy.storage.sweep import mark_untidy
-from nutchpy.storage.tables import CRAWLDB, TABLES, write_table_file
 from nutchpy.storage.versions import Snapshot, Writer
 
 _REPARSED = "it is parsed again from the stored content"
@@ -48,26 +50,32 @@ def verify(snapshot: Snapshot) -> VerifyReport:
 
 
 def repair(writer: Writer) -> VerifyReport:
-    """Leaves the segments that lost something waiting for the stages that make it again."""
+    """Drop the damaged files. Segments that lost something then wait for the stages that make it
+    again.
+    """
     report, damaged = _inspect(writer)
     if not damaged:
-        return report
+        if writer.upgrade(TABLES):
+            writer.commit()
+        return VerifyReport(files=report.files)
     lost = {file.path for file in damaged}
     kinds = {file.kind for file in damaged}
     for kind in TABLES:
         table = writer.table(kind)
         files = [file for file in table.files if table.path(file) not in lost]
-        empty = [] if files else [write_table_file(writer.store, kind, kind.schema.empty_table())]
-        writer.state.tables[kind.name] = files or empty
+        writer.set_files(kind, files)
+    writer.upgrade(TABLES)  # only now, since it reads every file
     for name in sorted({file.segment for file in damaged if file.segment}):
         _repair_segment(writer, writer.segment(name), [f for f in damaged if f.segment == name])
     for segment in writer.segments():
-        segment.state.updated *= "crawldb" not in kinds
-        segment.state.inverted *= "linkdb" not in kinds
+        if "crawldb" in kinds:
+            segment.state.updated = 0
+        if "linkdb" in kinds:
+            segment.state.inverted = 0
     if "hostdb" in kinds:
         with writer.sql() as sql:
             seeds = f"""(FROM {writer.table(CRAWLDB).scan(sql)}
-                WHERE depth = 0 AND reason IS DISTINCT FROM 'private_address')"""
+                WHERE depth = 0 AND reason IS DISTINCT FROM '{Reason.PRIVATE_ADDRESS}')"""
             seed_hosts(writer, sql, seeds)
     update_copies(writer)
     writer.commit()
@@ -104,11 +112,19 @@ def _inspect(snapshot: Snapshot) -> tuple[VerifyReport, list[_File]]:
         for file, fault in faults.items()
     ]
     damaged = [store.location(file.path) for file in faults]
-    return VerifyReport(files=len(files), damaged=damaged, notes=notes), list(faults)
+    if snapshot.state.format < FORMAT or any(snapshot.table(kind).missing for kind in TABLES):
+        notes.append(
+            f"An earlier nutchpy stored this crawl, in format {snapshot.state.format}. That is no "
+            "damage: it can be read as it is, and the next command that writes will upgrade it."
+        )
+    report = VerifyReport(
+        files=len(files), format=snapshot.state.format, damaged=damaged, notes=notes
+    )
+    return report, list(faults)
 
 
 def _fault(store: Store, file: _File) -> str | None:
-    """Reading checks the checksum of every page of the file."""
+    """Read a whole file, which checks every checksum. An older file may lack later columns."""
     if not store.exists(file.path):
         return "missing"
     schema = {kind.name: kind.schema for kind in TABLES}.get(file.kind) or SEGMENT_PARTS[file.kind]
@@ -117,7 +133,11 @@ def _fault(store: Store, file: _File) -> str | None:
             groups = range(parquet.num_row_groups)
             rows = sum(len(parquet.read_row_group(index, use_threads=False)) for index in groups)
             is_whole = rows == parquet.metadata.num_rows and file.rows in (None, rows)
-            return None if is_whole and parquet.schema_arrow.names == schema.names else "damaged"
+            return (
+                None
+                if is_whole and parquet.schema_arrow.names[:2] == schema.names[:2]
+                else "damaged"
+            )
     except PermissionError:
         raise
     except (OSError, ValueError, pa.ArrowException):
@@ -145,7 +165,7 @@ def _repair_segment(writer: Writer, segment: Segment, damaged: list[_File]) -> N
 
 
 def _forget_content(writer: Writer, segment: Segment, intact: list[str]) -> None:
-    """Its pages that are in none of the intact files are as if never fetched."""
+    """Mark as never fetched those pages of a segment that are in no `intact` file."""
     with writer.sql() as sql:
         saved = f"AND url NOT IN (SELECT url FROM {sql.scan(intact)})" if intact else ""
         lost = sql.stream(f"""
@@ -153,7 +173,6 @@ def _forget_content(writer: Writer, segment: Segment, intact: list[str]) -> None
             WHERE content_segment = '{segment.name}' {saved} ORDER BY url""")
         query = f"""
             SELECT url, host, depth, parent, score, fetch_interval, interval_from, metadata,
-                   sitemap, {unfetched_columns(time.time())}, 'damaged_file' AS reason,
-                   if({EXPORTED}, {writer.next_version}, changed_version) AS changed_version
+                   sitemap, {unfetched_columns(time.time())}, '{Reason.DAMAGED_FILE}' AS reason
             FROM old"""
-        rewrite(writer, CRAWLDB, lost, query)
+        rewrite(writer, CRAWLDB, lost, Upsert(query))

@@ -4,17 +4,18 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from nutchpy.clock import as_datetime, micros
+from nutchpy.clock import latest_plausible, micros
 from nutchpy.db.crawldb import schedule
-from nutchpy.db.crawldb.status import WHY_NOT_EXPORTED
-from nutchpy.db.hostdb import load_scope
-from nutchpy.db.linkdb import FOLLOWED_TAGS
+from nutchpy.db.crawldb.status import CRAWLDB, WHY_NOT_EXPORTED
+from nutchpy.db.crawldb.tombstones import FORGOTTEN
+from nutchpy.db.hostdb import HOSTDB, load_scope
+from nutchpy.db.linkdb import FOLLOWED_TAGS, LINKDB
+from nutchpy.errors import without_login
 from nutchpy.fetching.robots import robots_verdict
-from nutchpy.reasons import meaning
+from nutchpy.reasons import Reason, Status, meaning
 from nutchpy.reports import Attempt, Link, WhyReport
-from nutchpy.seeds.lines import normalised_address, without_login
+from nutchpy.seeds.lines import normalised_address
 from nutchpy.storage.parquet import rows_where
-from nutchpy.storage.tables import CRAWLDB, FORGOTTEN, HOSTDB, LINKDB
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.hosts import host_of, site_of
 from nutchpy.urls.normalize import RejectedUrlError
@@ -38,12 +39,12 @@ def why(snapshot: Snapshot, given: str) -> WhyReport:
         url = given  # stored under other rules than today's
     scope, host = load_scope(snapshot.table(HOSTDB), snapshot.settings), host_of(url)
     is_seed = bool(row and row["depth"] == 0)
-    refusal = scope.reject_seed(url) if is_seed else scope.reject(url, host)
+    rejection = scope.reject_seed(url) if is_seed else scope.reject(url, host)
     count, inlinks = _inlinks(snapshot, url)
     report = WhyReport(
         url=url,
         verdict="",
-        scope=refusal or "in_scope",
+        scope=rejection or "in_scope",
         rule=Rules(snapshot.settings).deciding_rule(url),
         robots=robots_verdict(snapshot, url),
         attempts=_attempts(snapshot, url, row),
@@ -52,17 +53,21 @@ def why(snapshot: Snapshot, given: str) -> WhyReport:
     )
     if snapshot.waiting_for("invertlinks"):
         report = replace(report, notes=["The newest links are missing until invertlinks has run."])
-    return _of_known(snapshot, report, row) if row else _of_unknown(snapshot, report, refusal)
+    return _of_known(snapshot, report, row) if row else _of_unknown(snapshot, report, rejection)
 
 
 def _of_known(snapshot: Snapshot, report: WhyReport, row: Row) -> WhyReport:
     with snapshot.sql() as sql:
-        sql.bind("one", next(snapshot.table(CRAWLDB).rows_of(report.url)))
+        one = sql.bind(next(snapshot.table(CRAWLDB).rows_of(report.url)))
         is_due = schedule.is_due(snapshot.settings, time.time())
-        ((left_out, due),) = sql.rows(f"SELECT {WHY_NOT_EXPORTED}, {is_due} FROM one")
+        ((left_out, due),) = sql.rows(f"SELECT {WHY_NOT_EXPORTED}, {is_due} FROM {one}")
     host = snapshot.table(HOSTDB).row(site_of(row["host"])) or {}
     until, postponed = host.get("postponed_until"), None
-    if until and until > as_datetime(time.time()):
+    if (
+        until
+        and until.timestamp() > time.time()
+        and host["updated_at"].timestamp() < latest_plausible()
+    ):
         postponed = f"until {until:%Y-%m-%d %H:%M:%S} UTC: {meaning(host['postponed_reason'])}"
     max_hops = snapshot.settings.scope.max_hops
     is_too_far = max_hops is not None and row["depth"] > max_hops
@@ -70,7 +75,7 @@ def _of_known(snapshot: Snapshot, report: WhyReport, row: Row) -> WhyReport:
         report,
         known=True,
         status=row["status"],
-        reason=row["reason"] or ("max_hops" if is_too_far else None),
+        reason=row["reason"] or (Reason.MAX_HOPS if is_too_far else None),
         depth=row["depth"],
         chain=_chain(snapshot, row),
         due=bool(due),
@@ -85,21 +90,27 @@ def _of_known(snapshot: Snapshot, report: WhyReport, row: Row) -> WhyReport:
 def _verdict(report: WhyReport, row: Row) -> str:
     cause = meaning(report.reason or report.status or "")
     match report.left_out:
-        case None if report.status == "failed":
+        case _ if row["held_runs"]:
+            kept = "Exported as it last was" if report.exported else "Not exported"
+            return (
+                f"{kept}. It is held, since most of its host's pages {row['held_because']}. "
+                f"If that is meant, run `nutchpy accept {row['host']}`."
+            )
+        case None if report.status == Status.FAILED:
             return f"Exported as it last was. Its last fetch failed: {cause}."
         case None:
             return "Fetched and exported."
-        case "unfetched" if report.reason:
+        case Status.UNFETCHED if report.reason:
             return f"Not fetched: {cause}."
-        case "unfetched" if report.attempts:
+        case Status.UNFETCHED if report.attempts:
             return "Tried, and waiting for updatedb."
-        case "unfetched" if report.scope != "in_scope":
+        case Status.UNFETCHED if report.scope != "in_scope":
             return f"Queued, but today's settings exclude it: {meaning(report.scope or '')}."
-        case "unfetched" if report.postponed:
+        case Status.UNFETCHED if report.postponed:
             return f"Queued, but its host is postponed {report.postponed}."
-        case "unfetched":
+        case Status.UNFETCHED:
             return "Queued, and not fetched yet. Run `nutchpy crawl` to go on."
-        case "redir_temp" | "redir_perm":
+        case Status.REDIR_TEMP | Status.REDIR_PERM:
             return f"Not exported: it redirects to {row['redirect_to']}"
         case "canonical":
             return f"Not exported: it names {row['copy_of']} as its canonical page."
@@ -110,20 +121,20 @@ def _verdict(report: WhyReport, row: Row) -> str:
     return f"Not exported: {meaning('noindex') if report.left_out == 'noindex' else cause}."
 
 
-def _of_unknown(snapshot: Snapshot, report: WhyReport, refusal: str | None) -> WhyReport:
+def _of_unknown(snapshot: Snapshot, report: WhyReport, rejection: str | None) -> WhyReport:
     links = report.inlinks
     sources = [row for link in links[:5] if (row := snapshot.table(CRAWLDB).row(link.url))]
     nearest = min(sources, key=lambda row: row["depth"], default=None)
     followed = [link for link in links if not link.nofollow]
     max_hops = snapshot.settings.scope.max_hops
-    if not refusal and links and not followed:
-        refusal = "nofollow"
-    elif not refusal and followed and not any(link.tag in FOLLOWED_TAGS for link in followed):
-        refusal = "embedded"
-    elif not refusal and nearest and max_hops is not None and nearest["depth"] >= max_hops:
-        refusal = "max_hops"
-    if refusal:
-        verdict = f"{'Linked to, but not' if links else 'Not'} queued: {meaning(refusal)}."
+    if not rejection and links and not followed:
+        rejection = "nofollow"
+    elif not rejection and followed and not any(link.tag in FOLLOWED_TAGS for link in followed):
+        rejection = Reason.EMBEDDED
+    elif not rejection and nearest and max_hops is not None and nearest["depth"] >= max_hops:
+        rejection = Reason.MAX_HOPS
+    if rejection:
+        verdict = f"{'Linked to, but not' if links else 'Not'} queued: {meaning(rejection)}."
     elif trace := snapshot.table(FORGOTTEN).row(report.url):
         verdict = f"Forgotten at {trace['forgotten_at']:%Y-%m-%d %H:%M:%S} UTC."
     elif links:
@@ -134,7 +145,7 @@ def _of_unknown(snapshot: Snapshot, report: WhyReport, refusal: str | None) -> W
     else:
         verdict = "Not known: no crawled page links to it. Add it with `nutchpy inject`."
     chain = [*_chain(snapshot, nearest), report.url] if nearest else []
-    return replace(report, verdict=verdict, reason=refusal, chain=chain)
+    return replace(report, verdict=verdict, reason=rejection, chain=chain)
 
 
 def _chain(snapshot: Snapshot, row: Row) -> list[str]:
@@ -162,7 +173,7 @@ def _inlinks(snapshot: Snapshot, url: str) -> tuple[int, list[Link]]:
     links: list[Link] = []
     for path in [path for path in holders if path not in whole] or holders[:1]:
         for rows in rows_where(snapshot.store, [path], "url", url):
-            count += len(rows) * (path not in whole)
+            count += 0 if path in whole else len(rows)
             best = rows.sort_by("nofollow")[: 40 * _SHOWN_INLINKS].to_pylist()
             links += [
                 Link(row["source"], row["anchor"], row["nofollow"], row["tag"]) for row in best

@@ -2,11 +2,13 @@
 
 import re
 import string
+from collections import deque
 
 from ada_url import join_url, normalize_url
 
 from nutchpy import plugins
 from nutchpy.config.settings import Settings, UrlSettings
+from nutchpy.reasons import Reason
 
 # A URL of this shape with no dropped parameter is its own normal form, which lets whole columns
 # skip `Normalizer`. The syntax is common to Python and RE2.
@@ -27,9 +29,10 @@ _JSESSIONID = re.compile(r";jsessionid=[^/;]*", re.IGNORECASE)
 class RejectedUrlError(ValueError):
     """A reference that is no crawlable address."""
 
-    def __init__(self, reason: str) -> None:
+    def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason)
         self.reason = reason
+        self.detail = detail
 
 
 def resolve(reference: str, base: str | None = None) -> str:
@@ -37,14 +40,14 @@ def resolve(reference: str, base: str | None = None) -> str:
     try:
         return normalize_url(reference) if base is None else join_url(base, reference)
     except ValueError:
-        raise RejectedUrlError("invalid_url") from None
+        raise RejectedUrlError(Reason.INVALID_URL) from None
 
 
 def request_form(reference: str, base: str | None = None) -> str:
     """The http(s) URL as it goes to a server: resolved, with no fragment or login."""
     url = resolve(reference, base).partition("#")[0]
     if not url.startswith(("http://", "https://")):
-        raise RejectedUrlError("scheme")
+        raise RejectedUrlError(Reason.SCHEME)
     if "@" in url and (login_end := url.find("@", 0, url.index("/", 8))) > 0:
         return url[: url.index(":") + 3] + url[login_end + 1 :]
     return url
@@ -82,7 +85,10 @@ class Normalizer:
     def __init__(self, settings: Settings) -> None:
         self._is_dropped = re.compile(dropped_names(settings.urls), re.IGNORECASE).fullmatch
         self._max_length = settings.urls.max_length
-        names = ("rewrites",) * bool(settings.urls.rewrites) + settings.plugins.url_normalizers
+        self.warnings: deque[str] = deque(maxlen=plugins.SHOWN_WARNINGS)
+        names = list(settings.plugins.url_normalizers)
+        if settings.urls.rewrites:
+            names.insert(0, "rewrites")
         self._steps: list[plugins.UrlNormalizer] = [
             plugins.create("url_normalizers", name, settings) for name in names
         ]
@@ -94,11 +100,11 @@ class Normalizer:
             try:
                 url = step.normalize(url).strip()  # which also shows that it is text
             except Exception as error:
-                plugins.warnings.append(plugins.complaint(step, url, error))
-                raise RejectedUrlError(plugins.PLUGIN_ERROR) from None
+                self.warnings.append(plugins.failure_warning(step, url, error))
+                raise RejectedUrlError(Reason.PLUGIN_ERROR, self.warnings[-1]) from None
             url = self.tidy(request_form(url))
         if len(url) > self._max_length:
-            raise RejectedUrlError("url_too_long")
+            raise RejectedUrlError(Reason.URL_TOO_LONG)
         return url
 
     def tidy(self, url: str) -> str:

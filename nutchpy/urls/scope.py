@@ -2,13 +2,15 @@
 
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
+from functools import partial
 
 import msgspec
 
 from nutchpy import plugins
 from nutchpy.config.settings import Settings
+from nutchpy.reasons import Reason
 from nutchpy.urls.hosts import domain_of, site_of
 
 _MEDIA = """
@@ -36,7 +38,7 @@ class Media:
         self._skipped = MEDIA_EXTENSIONS - file_types(settings.scope.collect)
 
     def reject(self, url: str) -> str | None:
-        return "media" if extension_of(url) in self._skipped else None
+        return Reason.MEDIA if extension_of(url) in self._skipped else None
 
 
 class Rules:
@@ -44,10 +46,52 @@ class Rules:
         self._rules = [(rule, re.compile(rule[1:])) for rule in settings.scope.rules]
 
     def reject(self, url: str) -> str | None:
-        return "rule" if self._rules and (self.deciding_rule(url) or "+")[0] == "-" else None
+        return Reason.RULE if self._rules and (self.deciding_rule(url) or "+")[0] == "-" else None
 
     def deciding_rule(self, url: str) -> str | None:
         return next((rule for rule, pattern in self._rules if pattern.search(url)), None)
+
+
+_LOG_OUT = (
+    r"(?:log|sign)[-_]?(?:out|off)|abmelden|ausloggen|d(?:e|%C3%A9)connexion|cerrar[-_]?sesion"
+)
+_DELETE = r"delete|destroy|remove|trash|unsubscribe"
+_SCRIPT = r"(?:\.(?:php|aspx?|jsp|do|action|cgi|cfm|pl))?"
+_ID = r"(?:\d+|[0-9a-f-]{24,36})"
+_UNSAFE_WORD = re.compile(f"{_LOG_OUT}|{_DELETE}".lower())
+_UNSAFE_ANYWHERE = re.compile(
+    rf"""[/=][^/=&]+(?::|%3A)(?:UserLogout|Abmelden|D%C3%A9connexion)\b
+      | [?&;](?:action|act|do|mode|op|cmd|task|a|route)=(?:[\w/]+[./_])?
+        (?:{_LOG_OUT}|{_DELETE})(?![a-z])
+      | [?&;](?:{_LOG_OUT}|{_DELETE})(?:=|&|$)
+      | /(?:{_DELETE}){_SCRIPT}/?\?(?:.*&)?\w*id=""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_UNSAFE_PATH = re.compile(
+    rf"""/(?:(?:user|account|do)[-_]?)?(?:{_LOG_OUT}){_SCRIPT}(?:/[\w-]*\d[\w-]*)?/?$
+      | /{_ID}/(?:{_DELETE})/?$ | /(?:{_DELETE})/{_ID}/?$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Under these, /logout is a page about logging out.
+_READING_FOLDER = re.compile(
+    r"/(?:docs?|documentation|manual|reference|guides?|help|wiki|blog|tags?|topics?|glossary)/",
+    re.IGNORECASE,
+)
+
+
+class Unsafe:
+    """Links that would end the crawl's session, or delete something, if they were requested."""
+
+    def __init__(self, settings: Settings) -> None:
+        pass
+
+    def reject(self, url: str) -> str | None:
+        if not _UNSAFE_WORD.search(url.lower()):
+            return None
+        target = url[url.index("/", 8) :]
+        path = target.partition("?")[0]
+        is_action = _UNSAFE_PATH.search(path) and not _READING_FOLDER.search(path)
+        return Reason.UNSAFE_LINK if is_action or _UNSAFE_ANYWHERE.search(target) else None
 
 
 class Traps:
@@ -60,12 +104,12 @@ class Traps:
             return None
         segments = url.partition("?")[0].split("/")[3:]
         if len(segments) > limits.max_path_depth:
-            return "path_too_deep"
+            return Reason.PATH_TOO_DEEP
         if len(segments) - len(set(segments)) >= limits.max_repeats:
             # Short numbers repeat in honest paths, such as /2001/01/01/01/01/.
             names = Counter(name for name in segments if not (name.isdigit() and len(name) < 3))
             if max(names.values(), default=0) > limits.max_repeats:
-                return "repeated_path"
+                return Reason.REPEATED_PATH
         return None
 
 
@@ -81,8 +125,10 @@ class Scope:
         self._group_of = domain_of if mode == "domain" else site_of
         self._groups = {domain_of(site) for site in sites} if mode == "domain" else set(sites)
         self._collected = file_types(settings.scope.collect)
-        names = ("media", "traps", "rules", *settings.plugins.url_filters)
-        self._filters = [plugins.create("url_filters", name, settings) for name in names]
+        self.warnings: deque[str] = deque(maxlen=plugins.SHOWN_WARNINGS)
+        create = partial(plugins.create, "url_filters", settings=settings)
+        self._own_filters = list(map(create, ("rules", *settings.plugins.url_filters)))
+        self._filters = [*map(create, ("media", "unsafe", "traps")), *self._own_filters]
 
     def collects(self, url: str) -> bool:
         return bool(self._collected) and extension_of(url) in self._collected
@@ -93,20 +139,19 @@ class Scope:
     def reject(self, url: str, host: str) -> str | None:
         """Say why a discovered URL is not fetched, or return None to keep it."""
         if self._mode != "web" and self._group_of(host) not in self._groups:
-            return "out_of_scope"
-        return _first_refusal(self._filters, url)
+            return Reason.OUT_OF_SCOPE
+        return self._first_rejection(self._filters, url)
 
     def reject_seed(self, url: str) -> str | None:
         """Only the user's own rules and filters stand above a seed."""
-        return _first_refusal(self._filters[2:], url)
+        return self._first_rejection(self._own_filters, url)
 
-
-def _first_refusal(filters: list[plugins.UrlFilter], url: str) -> str | None:
-    for item in filters:
-        try:
-            if reason := item.reject(url):
-                return reason.strip()  # which also shows that it is text
-        except Exception as error:
-            plugins.warnings.append(plugins.complaint(item, url, error))
-            return plugins.PLUGIN_ERROR
-    return None
+    def _first_rejection(self, filters: list[plugins.UrlFilter], url: str) -> str | None:
+        for item in filters:
+            try:
+                if reason := item.reject(url):
+                    return reason.strip()  # which also shows that it is text
+            except Exception as error:
+                self.warnings.append(plugins.failure_warning(item, url, error))
+                return Reason.PLUGIN_ERROR
+        return None

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from nutchpy import reports
-from nutchpy.api.crawl import Crawl
+from nutchpy.crawl import Crawl
 from nutchpy.errors import CrawlBusyError, UsageError
 from nutchpy.seeds.lines import typed_url
 from nutchpy.web.launcher import Launcher

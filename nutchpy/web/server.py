@@ -16,7 +16,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
-from nutchpy.api.crawl import Crawl
+from nutchpy.crawl import Crawl
 from nutchpy.errors import CrawlBusyError, NutchpyError, UsageError
 from nutchpy.version import VERSION
 from nutchpy.web.api import NotReadyError, reading_routes, steering_routes

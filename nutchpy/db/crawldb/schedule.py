@@ -3,18 +3,21 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from nutchpy.clock import DAY
+from nutchpy.clock import DAY, latest_plausible
 from nutchpy.config.settings import ScheduleSettings, Settings
+from nutchpy.db.crawldb.status import CRAWLDB
+from nutchpy.db.hostdb import HOSTDB, MAX_PAUSE, is_postponed
+from nutchpy.reasons import Status
 from nutchpy.storage.segment import Segment
-from nutchpy.storage.sql import Sql
-from nutchpy.storage.tables import HOSTDB
+from nutchpy.storage.sql import Sql, one_of
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.scope import scope_digest
 
 FAILURES_UNTIL_GONE = 3
 FAILING_SPAN_UNTIL_GONE = 30 * DAY
 
-_IS_ON_SCHEDULE = "status NOT IN ('unfetched', 'failed')"
+SECOND_LOOKS_SPAN = 7 * DAY  # for which a page that lost its content is asked for sooner
+_IS_ON_SCHEDULE = f"status NOT IN {one_of(Status.UNFETCHED, Status.FAILED)} AND lost_at IS NULL"
 _AFTER_A_CHANGE, _AFTER_NO_CHANGE = 0.8, 1.4
 _HEAD_START = 0.3  # of the time for which a page has stood still
 
@@ -27,11 +30,15 @@ class Round(NamedTuple):
 
 
 def is_due(settings: Settings, now: float, round: Round | None = None) -> str:
-    """A shorter interval or another scope in today's settings counts for stored rows too."""
+    """SQL for whether a row is due. A shorter interval or another scope in today's settings counts
+    for stored rows too.
+    """
     due = f"{_is_due_by(settings.schedule, now)} OR excluded_by <> '{scope_digest(settings)}'"
+    due += f" OR {_was_set_by_a_wrong_clock()}"
     if round:  # also what would fall due before the next one
         soon = _is_due_by(settings.schedule, round.began + round.period)
-        due += f" OR ({soon} AND status <> 'unfetched' AND fetched_at < moment({round.began}))"
+        is_earlier = f"status <> '{Status.UNFETCHED}' AND fetched_at < moment({round.began})"
+        due += f" OR ({soon} AND {is_earlier})"
     if settings.focus.enabled:
         due = f"({due}) AND NOT {is_too_far_off_topic(settings)}"
     max_hops = settings.scope.max_hops
@@ -39,14 +46,16 @@ def is_due(settings: Settings, now: float, round: Round | None = None) -> str:
 
 
 def turn_in(round: Round, settings: Settings) -> str:
-    """The round in which a URL fell due. By score alone, a limit would starve all but the best."""
+    """SQL for the round in which a URL fell due. Earlier rounds go first, since by score alone a
+    page limit would starve all but the best.
+    """
     turn = f"floor((epoch(next_fetch) - {round.began}) / {round.period})"
-    return f"if(status = 'unfetched', -1e9, {turn})" if settings.focus.enabled else turn
+    return f"if(status = '{Status.UNFETCHED}', -1e9, {turn})" if settings.focus.enabled else turn
 
 
 def is_too_far_off_topic(settings: Settings) -> str:
     steps = f"coalesce(off_topic_steps, 0) > {settings.focus.max_off_topic}"
-    return f"(status = 'unfetched' AND depth > 0 AND {steps})"
+    return f"(status = '{Status.UNFETCHED}' AND depth > 0 AND {steps})"
 
 
 def _is_due_by(schedule: ScheduleSettings, moment: float) -> str:
@@ -58,10 +67,32 @@ def _is_due_by(schedule: ScheduleSettings, moment: float) -> str:
             AND later(next_fetch, {longest} - fetch_interval) <= moment({moment})))"""
 
 
-def after_fetch(schedule: ScheduleSettings) -> str:
-    """`new_interval` and `wait` of the row `o` after the result `c`.
+def _was_set_by_a_wrong_clock() -> str:
+    """A row that was written in the future would otherwise wait until then."""
+    latest = latest_plausible()
+    return f"""(fetched_at > moment({latest}) OR (
+        fetched_at IS NULL AND excluded_by IS NULL
+        AND next_fetch > moment({latest + MAX_PAUSE})))"""
 
-    `is_same` says whether the page stood still, and is null where that cannot be told.
+
+def validators() -> str:
+    """SQL for the `etag` and `last_modified` with which a row is asked for again.
+
+    A page that is lost or held is asked for with none. A date is not sent until the content has
+    stood for a week after a change: if that content was a stand-in, the real file may come back
+    with an older date, and be answered with 304 for ever.
+    """
+    is_recent = f"changed_at > live_since AND later(changed_at, {SECOND_LOOKS_SPAN}) > fetched_at"
+    return f"""if(lost_at IS NULL, etag, NULL) AS etag,
+        if(lost_at IS NOT NULL OR ({is_recent}), NULL, last_modified) AS last_modified"""
+
+
+def after_fetch(schedule: ScheduleSettings) -> str:
+    """SQL for the `new_interval` of the row `o` after the result `c`, and the `wait` until it is
+    due.
+
+    It reads `is_same`, which says whether the page stood still, and is null where that cannot be
+    told.
     """
     fixed = f"if(o.interval_from IS NULL, {schedule.interval}, o.fetch_interval)"
     if schedule.mode == "fixed":
@@ -78,9 +109,16 @@ def after_fetch(schedule: ScheduleSettings) -> str:
 
 
 def retry_interval(retries: str, interval: str) -> str:
-    """A day after the first failed cycle, or the page's shorter interval, then ever twice that."""
+    """SQL for the wait after a failure: a day, or the page's shorter interval, doubled with each
+    further one.
+    """
     first = f"least({DAY}, {interval})"
     return f"least({first} * pow(2, least({retries}, 30) - 1), {FAILING_SPAN_UNTIL_GONE})"
+
+
+def second_look_interval(lost_for: str, interval: str) -> str:
+    """SQL for the wait after a page was found lost: a day, then as long as it has been lost."""
+    return f"least(greatest({DAY}, {lost_for}), {interval})"
 
 
 def unfinished_segments(snapshot: Snapshot) -> list[Segment]:
@@ -88,6 +126,10 @@ def unfinished_segments(snapshot: Snapshot) -> list[Segment]:
 
 
 class DueUrls:
+    """The URLs that are due at one moment, and the obstacles that keep some of them out of a fetch
+    list.
+    """
+
     def __init__(
         self, snapshot: Snapshot, sql: Sql, now: float, round: Round | None = None
     ) -> None:
@@ -95,30 +137,33 @@ class DueUrls:
         self._sql = sql
         self._is_due = is_due(snapshot.settings, now, round)
         self._obstacles = {}
-        sql.run(f"""
-            CREATE TEMP TABLE postponed AS SELECT host, postponed_until, postponed_reason
-            FROM {snapshot.table(HOSTDB).scan(sql)} WHERE postponed_until > moment({now})""")
+        self._crawldb = snapshot.table(CRAWLDB)
+        self._postponed = sql.temp(f"""
+            SELECT host, postponed_until, postponed_reason
+            FROM {snapshot.table(HOSTDB).scan(sql)} WHERE {is_postponed(now)}""")
         if waiting := unfinished_segments(snapshot):
             lists = sql.scan(path for item in waiting for path in item.files("crawl_generate"))
-            sql.run(f"CREATE TEMP TABLE waiting AS SELECT url FROM {lists}")
-            self._obstacles["in_another_segment"] = "url IN (FROM waiting)"
-        if sql.value("SELECT count(*) FROM postponed"):
-            self._obstacles["host_postponed"] = "site(host) IN (SELECT host FROM postponed)"
+            listed = sql.temp(f"SELECT url FROM {lists}")
+            self._obstacles["in_another_segment"] = f"url IN (FROM {listed})"
+        if sql.count(self._postponed):
+            self._obstacles["host_postponed"] = (
+                f"site(host) IN (SELECT host FROM {self._postponed})"
+            )
 
     def available(self, paths: Iterable[str]) -> str:
         """A query for the rows of these CrawlDB files that a fetch list may take."""
         tests = [self._is_due, *(f"NOT {test}" for test in self._obstacles.values())]
-        return f"SELECT * FROM {self._sql.scan(paths)} WHERE {' AND '.join(tests)}"
+        return f"SELECT * FROM {self._crawldb.scan(self._sql, paths)} WHERE {' AND '.join(tests)}"
 
     def count(self, paths: Iterable[str]) -> dict[str, int]:
-        """By obstacle, and under `available` those with none."""
+        """Count the due URLs by obstacle. Those with none are under `available`."""
         cases = "".join(f"WHEN {test} THEN '{name}' " for name, test in self._obstacles.items())
         return self._sql.counts(f"""
             SELECT CASE WHEN false THEN '' {cases} ELSE 'available' END, count(*)
-            FROM {self._sql.scan(paths)} WHERE {self._is_due} GROUP BY 1""")
+            FROM {self._crawldb.scan(self._sql, paths)} WHERE {self._is_due} GROUP BY 1""")
 
     def postponement_notes(self) -> list[str]:
-        rows = self._sql.rows("FROM postponed ORDER BY postponed_until, host LIMIT 5")
+        rows = self._sql.rows(f"FROM {self._postponed} ORDER BY postponed_until, host LIMIT 5")
         return [
             f"{host} is postponed until {until:%Y-%m-%d %H:%M:%S} UTC ({reason})."
             for host, until, reason in rows
