@@ -1,10 +1,14 @@
 import os
 import socket
 import time
+import uuid
+from contextlib import closing
 
 import pytest
 
+from benchmarks.daemons import S3
 from nutchpy import Crawl
+from tests.servers import find_program
 from tests.site import Site
 from tests.support import Cli
 
@@ -81,3 +85,18 @@ def days_pass(monkeypatch):
         monkeypatch.setattr(time, "time", lambda: earlier() + days * 86_400)
 
     return advance
+
+
+@pytest.fixture(scope="session")
+def s3():
+    find_program("weed", "seaweedfs")
+    with closing(S3()) as server:
+        yield server.start()
+
+
+@pytest.fixture
+def bucket(s3, monkeypatch, tmp_path):
+    """A new place on S3, and a login for every process that is started from now on."""
+    for name, value in (s3.variables | {"XDG_CACHE_HOME": str(tmp_path / "cache")}).items():
+        monkeypatch.setenv(name, value)
+    return f"s3://crawls/test {uuid.uuid4().hex}"

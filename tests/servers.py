@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+from http.cookiejar import MozillaCookieJar
 from pathlib import Path
 
 import httpx
@@ -121,6 +123,131 @@ class OpenSearch(Daemon):
     def drop(self, name):
         self.ask("DELETE", name).raise_for_status()
 
+    def tokenise_hosts(self, name):
+        self.ask("PUT", name).raise_for_status()  # with no mappings, every text is read as words
+
     def demand_numeric_prices(self, name):
         price = {"fields": {"properties": {"price": {"type": "integer"}}}}
         self.ask("PUT", name, {"mappings": {"properties": price}}).raise_for_status()
+
+
+class Solr(Daemon):
+    """A core is made from the default configset when its address is first asked for."""
+
+    def __init__(self):
+        prefix = find_program("solr", "apache-solr").parents[1]
+        super().__init__()
+        self._java, self._home = prefix / "lib/jvm/bin/java", prefix / "libexec/apache-solr"
+
+    def command(self):
+        properties = {
+            "jetty.home": self._home / "server",
+            "jetty.base": self._home / "server",
+            "solr.install.dir": self._home,
+            "solr.solr.home": self.folder,
+            "solr.log.dir": self.folder,
+            "solr.logs.dir": self.folder,
+            "solr.jetty.host": "127.0.0.1",
+            "solr.host.bind": "127.0.0.1",
+            "jetty.port": self.port,
+            "solr.port.listen": self.port,
+        }
+        options = [f"-D{name}={value}" for name, value in properties.items()]
+        jar = self._home / "server/start.jar"
+        memory = ["-Xmx512m", "-XX:TieredStopAtLevel=1"]
+        return [self._java, *memory, *options, "-jar", jar, "--module=http"]
+
+    def ask(self, path, body=None, **query):
+        url, method = f"http://127.0.0.1:{self.port}/solr/{path}", "POST" if body else "GET"
+        return httpx.request(method, url, json=body, params=query, timeout=60)
+
+    def is_ready(self):
+        cores = self.ask("admin/cores")
+        return cores.is_success and not any(
+            core.get("isLoading") for core in cores.json()["status"].values()
+        )
+
+    def address(self, name):
+        if not (self.folder / name).exists():
+            default = self._home / "server/solr/configsets/_default"
+            shutil.copytree(default, self.folder / name)
+            self.ask("admin/cores", action="CREATE", name=name).raise_for_status()
+        return f"solr+http://127.0.0.1:{self.port}/solr/{name}"
+
+    def documents(self, name):
+        return self.ask(f"{name}/select", q="*:*", rows=10_000).json()["response"]["docs"]
+
+    def count(self, name):
+        self.ask(f"{name}/update", {"commit": {}})
+        return self.ask(f"{name}/select", q="*:*", rows=0).json()["response"]["numFound"]
+
+    def put(self, name, document):
+        self.address(name)
+        documents = [{"id": document["url"]} | document]
+        self.ask(f"{name}/update", documents, commit="true").raise_for_status()
+
+    def drop(self, name):
+        self.ask("admin/cores", action="UNLOAD", core=name, deleteInstanceDir="true")
+        self.address(name)
+
+    def add_fields(self, name, **types):
+        self.address(name)
+        fields = [{"name": key, "type": kind, "multiValued": False} for key, kind in types.items()]
+        self.ask(f"{name}/schema", {"add-field": fields}).raise_for_status()
+
+    def tokenise_hosts(self, name):
+        self.add_fields(name, host="text_general", url="string", text="text_general")
+
+
+class MediaWiki(Daemon):
+    """Debian's MediaWiki with no robots.txt, and an administrator called Admin."""
+
+    PASSWORD = "not-a-real-secret"
+    _HOME = Path("/usr/share/mediawiki")
+
+    def __init__(self, articles, is_private=False):
+        need(self._HOME.exists() and shutil.which("php"), "install mediawiki and php-sqlite3")
+        super().__init__()
+        self.url = f"http://127.0.0.1:{self.port}"
+        settings = self.folder / "LocalSettings.php"
+        self.environment["MW_CONFIG_FILE"] = str(settings)
+        options = f"""--dbtype=sqlite --dbpath={self.folder} --confpath={self.folder} --scriptpath=
+            --server={self.url} --pass={self.PASSWORD} --skins=Vector Trees Admin"""
+        self._maintain("install", *options.split())
+        with settings.open("a") as file:
+            file.write(f"$wgGroupPermissions['*']['read'] = {str(not is_private).lower()};\n")
+            file.write("$wgPingback = false; $wgJobRunRate = 0; $wgEnableEmail = false;\n")
+            file.write(f"$wgCacheDirectory = '{self.folder}/cache';\n")
+        files = []
+        for title, text in articles.items():
+            files.append(self.folder / f"{title}.txt")
+            files[-1].write_text(text)
+        self._maintain("importTextFiles", "--overwrite", "--rc", *files)
+
+    def command(self):
+        return ["php", "-d", "opcache.enable_cli=1", "-S", self.url[7:], "-t", self._HOME]
+
+    def log_in(self, cookies_file):
+        """Write a cookies.txt with a new session."""
+        jar = MozillaCookieJar(cookies_file)
+        with httpx.Client(cookies=jar, base_url=self.url, params={"format": "json"}) as client:
+            tokens = client.post(
+                "/api.php", data={"action": "query", "meta": "tokens", "type": "login"}
+            )
+            form = {
+                "action": "clientlogin",
+                "username": "Admin",
+                "password": self.PASSWORD,
+                "loginreturnurl": self.url,
+                "logintoken": tokens.json()["query"]["tokens"]["logintoken"],
+            }
+            assert client.post("/api.php", data=form).json()["clientlogin"]["status"] == "PASS"
+        jar.save(ignore_discard=True)
+
+    def end_sessions(self):
+        self._maintain("invalidateUserSessions", "--user=Admin")
+
+    def _maintain(self, script, *arguments):
+        command = ["php", self._HOME / f"maintenance/{script}.php", *arguments]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr

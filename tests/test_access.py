@@ -269,3 +269,22 @@ def test_check_within_a_crawl_is_polite_and_widens_nothing(sites, open_crawl):
     assert site.requested == ["/robots.txt", "/", "/a"] and site.shortest_gap() >= 0.4
     assert (report.scope, report.http_status) == ("out_of_scope", 404)
     assert (crawl.stats().urls, crawl.host_stats().in_scope, len(crawl.segments())) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "index --to mongodb://user:hunter#two@127.0.0.1:{port}/db.pages",
+        "index --to opensearch+http://user:hunter/two@127.0.0.1:{port}/pages",
+        "index mongodb://user:hunter-two@127.0.0.1:{port}/db.pages",
+        "inject http://user:hunter/two@127.0.0.1:{port}/",
+        "inject user:hunter-two@127.0.0.1:{port}/",
+        "why http://user:hunter/two@127.0.0.1:{port}/",
+    ],
+)
+def test_a_password_is_never_shown_or_stored(site, crawl, cli, tmp_path, arguments):
+    site.serve("/", html())
+    crawl.crawl(site.url)
+    result = cli(*arguments.format(port=site.port).split(), "-vv", status=(0, 2, 3))
+    assert "hunter" not in result.stdout + result.stderr + str(crawl.readdb().to_pylist())
+    assert not [path for path in tmp_path.rglob("*.json") if b"hunter" in path.read_bytes()]

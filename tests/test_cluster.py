@@ -1,6 +1,5 @@
 """The same crawl on a real Dask cluster and a real S3 server, whatever goes wrong."""
 
-import itertools
 import math
 import shutil
 import signal
@@ -12,10 +11,9 @@ from pathlib import Path
 import pytest
 
 import nutchpy
-from benchmarks.daemons import S3, Scheduler, Worker
+from benchmarks.daemons import Scheduler, Worker
 from nutchpy import Crawl
 from nutchpy.db.crawldb.status import CRAWLDB
-from tests.servers import find_program
 from tests.site import html, redirect, reply
 from tests.support import HISTORY, wait_until
 from tests.test_focus import CARS, TREES, page
@@ -23,22 +21,6 @@ from tests.test_protocols import Elasticsearch
 
 DELAY = 0.05
 OPTIONS = [f"-Dfetch.delay={DELAY}", "-Drun.lease=3"]
-_numbers = itertools.count()
-
-
-@pytest.fixture(scope="module")
-def s3():
-    find_program("weed", "seaweedfs")
-    with closing(S3()) as server:
-        yield server.start()
-
-
-@pytest.fixture
-def bucket(s3, monkeypatch, tmp_path):
-    """A new place on S3, and a login for every process that is started from now on."""
-    for name, value in (s3.variables | {"XDG_CACHE_HOME": str(tmp_path / "cache")}).items():
-        monkeypatch.setenv(name, value)
-    return f"s3://crawls/test {next(_numbers)}"
 
 
 class Cluster:

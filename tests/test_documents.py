@@ -5,9 +5,10 @@ import json
 import psutil
 import pytest
 
+from nutchpy.runtime.processes import Child
 from tests import documents
 from tests.site import html, reply
-from tests.support import column, links, pages, table, wait_until
+from tests.support import column, cycle, links, pages, table, wait_until
 
 FRENCH = "Le chene vit pendant des siecles et ses glands nourrissent les geais dans la foret."
 ENGLISH = "The oak lives for centuries, and its acorns feed the jays and squirrels of the wood."
@@ -209,3 +210,33 @@ def test_xhtml_with_empty_elements(site, crawl):
     crawl.crawl(site.url)
     page = pages(crawl, site)["/"]
     assert (page["title"], page["text"], "/b" in site.requested) == ("", "One two link", True)
+
+
+@pytest.mark.parametrize("is_small", [False, True])
+def test_a_tag_with_countless_attributes_costs_only_its_page(site, open_crawl, is_small):
+    attributes = " ".join(f"a{number}" for number in range(60_000 if is_small else 300_000))
+    site.serve("/", html("/crowded"))
+    site.serve("/crowded", f"<p {attributes}>Text")
+    crawl = open_crawl(parse__timeout=1)
+    crawl.crawl(site.url)
+    assert column(crawl, "reason", site) == {"/": None, "/crowded": "parse_timeout"}
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_page_whose_parser_is_killed_keeps_its_text(site, crawl, monkeypatch, times):
+    filler = f"<!--{'x' * 5_000_000}-->"
+    site.serve("/", *(reply(html(text=text) + filler, ETag=text) for text in ("Old", "New")))
+    crawl.crawl(site.url)
+    call, kills = Child.call, iter(range(times))
+
+    def kill_and_call(child, *arguments):
+        if next(kills, None) is not None:
+            child.kill()
+        return call(child, *arguments)
+
+    monkeypatch.setattr(Child, "call", kill_and_call)
+    cycle(crawl, add_days=31)
+    assert pages(crawl, site)["/"]["text"] == ("New" if times == 1 else "Old")
+    cycle(crawl, add_days=31)
+    assert pages(crawl, site)["/"]["text"] == "New"
+    assert times == 1 or site.log[-1].headers["If-None-Match"] == "Old"

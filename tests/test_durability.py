@@ -250,3 +250,17 @@ def test_what_an_interruption_leaves_of_the_depth(site, crawl, cli, new_seed, de
     stopped.communicate()
 
     assert crawl.crawl(f"{site.url}/{'new' if new_seed else 0}", depth=depth).cycles == cycles
+
+
+def test_a_copy_made_of_hard_links_never_changes(site, open_crawl, tmp_path):
+    site.serve("/", html("/a"))
+    crawl = open_crawl("crawl")
+    crawl.crawl(site.url, depth=1, index=True)
+    subprocess.run(["cp", "-al", tmp_path / "crawl", tmp_path / "copy"], check=True)
+    files = [path for path in (tmp_path / "copy").rglob("*") if path.is_file()]
+    before = [path.read_bytes() for path in files]
+
+    crawl.crawl(index=True, prune=True)
+
+    assert [path.read_bytes() for path in files] == before
+    assert open_crawl("copy").stats().statuses == {"fetched": 1, "unfetched": 1}

@@ -56,3 +56,10 @@ def test_warc_is_true_to_the_stored_bodies(site, open_crawl, cli, tmp_path):
         for path, (record, body) in records.items():
             assert record.http_headers["Content-Length"] == str(len(body))
             assert record.rec_headers["WARC-Truncated"] == ("length" if path == "/long" else None)
+
+
+def test_warc_keeps_a_header_that_is_not_ascii(site, crawl, tmp_path):
+    site.serve("/", reply(html(), Link="</café>; rel=preload".encode().decode("latin-1")))
+    crawl.crawl(site.url)
+    assert crawl.export(tmp_path / "pages.warc").exported == 1
+    assert "link: </café>".encode() in (tmp_path / "pages.warc").read_bytes()

@@ -152,3 +152,8 @@ def test_changes_since_a_removed_segment(site, crawl, tidy):
     assert since not in crawl.segments()["segment"].to_pylist()
     found = crawl.changes(since).read_all().select(["change", "url"]).to_pylist()
     assert found == [{"change": "changed", "url": f"{site.url}/a"}]
+
+
+def test_an_empty_list_of_segments_merges_none(aged):
+    before = aged.segments()
+    assert (aged.mergesegs([]).merged, aged.segments()) == ([], before)

@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 
 from nutchpy import UsageError
+from nutchpy.errors import NutchpyError
 from tests.site import html, reply
 from tests.support import column, pages
 from tests.test_cluster import Cluster
+from tests.test_nights import Index
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 FEED = {"title": "News", "items": [{"url": "/story", "title": "A story"}]}
@@ -167,3 +169,16 @@ def test_a_destination_that_lacks_a_method_is_named(site, open_crawl):
     crawl = open_crawl(plugins__destinations={"mine": "collections:Counter"})
     with pytest.raises(UsageError, match="needs these methods too: prepare, add"):
         crawl.crawl(site.url, to="mine://")
+
+
+@pytest.mark.parametrize("error", [BrokenPipeError, ConnectionRefusedError])
+def test_a_destinations_own_failure_names_it(site, open_crawl, monkeypatch, error):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(Index, "documents", {})
+    monkeypatch.setattr(Index, "add", fail)
+    site.serve("/", html())
+    crawl = open_crawl(plugins__destinations={"mine": "tests.test_nights:Index"})
+    with pytest.raises(NutchpyError, match=f"cannot index to mine://host/pages.*{error.__name__}"):
+        crawl.crawl(site.url, to="mine://host/pages")

@@ -127,3 +127,8 @@ def test_a_refusal_to_show_the_file_lasts_for_one_command(site, crawl):
     crawl.crawl(f"{site.url}/private")
 
     assert site.requested == ["/robots.txt", "/", "/a", "/robots.txt"]
+
+
+def test_another_crawlers_delay_is_not_ours():
+    text = b"User-agent: *\nCrawl-delay: 1\nUser-agent: OtherBot\nCrawl-delay: 600"
+    assert parse_robots(text, "nutchpy").crawl_delay == 1

@@ -194,3 +194,28 @@ def test_a_killed_index_run_doubles_nothing(site, crawl, cli, tmp_path):
     crawl.index()
 
     assert crawl.search("4999").total == 600
+
+
+def test_an_update_that_is_killed_while_it_commits_resumes(site, crawl, cli, tmp_path):
+    site.fallback = reply(html(text="old " * 2000))
+    crawl.crawl(f"{site.url}/{{1..300}}", expand=True, depth=1, index=True)
+    before = shutil.copytree(tmp_path / "index", tmp_path / "index-before")
+    ledger = shutil.copytree(tmp_path / "crawldb/destinations", tmp_path / "ledger-before")
+    crawl.forget("/1$")
+    crawl.index()
+    assert list((tmp_path / "index").glob("*.del"))
+    # All that the kill would have left: the new files, but not the record that names them.
+    for path in before.iterdir():
+        if path.name != ".managed.json":
+            shutil.copy(path, tmp_path / "index")
+    shutil.copytree(ledger, tmp_path / "crawldb/destinations", dirs_exist_ok=True)
+
+    assert cli.json("index")["deleted"] == 1
+    assert crawl.search("old").total == 299
+
+
+def test_advice_on_a_damaged_index_names_its_destination(site, crawl, cli, tmp_path):
+    site.serve("/", html())
+    crawl.crawl(site.url, index=True)
+    (tmp_path / "index/meta.json").write_text("{")
+    assert "nutchpy index --to embedded --full" in cli("search", "page", status=3).stderr

@@ -1,9 +1,13 @@
 """Indexing to real OpenSearch and MongoDB servers."""
 
 import shutil
+from contextlib import ExitStack, closing
+from functools import cache
+from pathlib import Path
 
 import pytest
 
+from nutchpy.errors import UsageError
 from tests import servers
 from tests.site import html, reply
 from tests.support import cycle, pages, wait_until
@@ -11,16 +15,15 @@ from tests.support import cycle, pages, wait_until
 PRICE = [{"fields": {"price": ".price"}}]
 
 
-@pytest.fixture(scope="module", params=["OpenSearch", "MongoDb"])
-def daemon(request):
-    started = getattr(servers, request.param)()
-    yield started
-    started.close()
+@pytest.fixture(scope="module")
+def daemons():
+    with ExitStack() as stack:
+        yield cache(lambda kind: stack.enter_context(closing(getattr(servers, kind)())))
 
 
-@pytest.fixture
-def server(daemon):
-    return daemon.start()
+@pytest.fixture(params=["OpenSearch", "MongoDb"])
+def server(request, daemons):
+    return daemons(request.param).start()
 
 
 def texts(server, name, site):
@@ -90,7 +93,8 @@ def test_a_restored_crawl_is_noticed(server, site, sites, open_crawl, tmp_path, 
         crawl.crawl(other.url)
     assert crawl.index(to=to).notes == []
 
-    restored = open_crawl("backup")
+    shutil.rmtree(tmp_path / "crawl")
+    restored = open_crawl((tmp_path / "backup").rename(tmp_path / "crawl"))
 
     assert "was not as this crawl left it" in restored.index(to=to).notes[0]
     assert texts(server, since, site) == {"/": "to /a", "/a": "one", "/theirs": ""}
@@ -110,6 +114,7 @@ def test_a_refused_page_stays_owed(server, site, open_crawl):
         report = crawl.index(to=to)
         assert (report.indexed, sum(report.refused.values())) == (indexed, 1)
         assert f"{site.url}/bad was refused" in report.notes[0]
+        assert "refused 1 documents" in report.attention[0]
 
     server.drop("owed")
     server.put("owed", {"url": "kept", "text": ""})
@@ -134,3 +139,53 @@ def test_a_kill_in_mid_run_loses_and_doubles_nothing(server, site, crawl, cli, v
         server.start()
     assert 0 < crawl.index(to=to).indexed <= 1410
     assert texts(server, victim, site) == exported_texts(crawl, site)
+
+
+@pytest.mark.parametrize("server", ["OpenSearch", "Solr"], indirect=True)
+def test_full_spares_hosts_with_the_same_words(server, site, crawl, names):
+    names["shop.test"] = site.host
+    site.serve("/", html())
+    server.tokenise_hosts("words")
+    crawl.crawl(seed := f"http://shop.test:{site.port}/", to=server.address("words"))
+    others = [f"http://{host}/" for host in ("blog.shop.test", "my-shop.test", "shop.test.example")]
+    for url in [*others, "http://shop.test/stray"]:
+        server.put("words", {"url": url, "host": url.split("/")[2], "text": ""})
+
+    assert crawl.index(to=server.address("words"), full=True).deleted == 1
+
+    assert sorted(page["url"] for page in server.documents("words")) == sorted([seed, *others])
+
+
+def test_a_second_copy_of_a_crawl_is_refused(server, site, open_crawl, tmp_path):
+    site.serve("/", html("/a"))
+    crawl, to = open_crawl("crawl"), server.address("copies")
+    crawl.crawl(site.url, to=to)
+    copy = open_crawl(shutil.copytree(tmp_path / "crawl", tmp_path / "copy", symlinks=True))
+    copy.forget("/$")
+
+    with pytest.raises(UsageError, match=r"destination of its own.*--full"):
+        copy.index(to=to)
+
+    assert list(texts(server, "copies", site)) == ["/"]
+    assert copy.index(to=to, full=True).deleted == 1
+
+
+@pytest.mark.parametrize("server", ["MongoDb"], indirect=True)
+def test_a_server_restored_after_an_interrupted_run(server, site, crawl, cli):
+    site.fallback = reply(html(text="old " * 4000))
+    to = server.address("restored")
+    crawl.crawl(f"{site.url}/{{1..600}}", expand=True, depth=1, to=to)
+    yesterday = server.documents("restored")
+    site.fallback = reply(html(text="old " * 4000 + "new"))
+    cycle(crawl, add_days=31)
+    running = cli.start("index", "--to", to, "-Dindex.batch_bytes=64KB")
+    wait_until(lambda: len(list(Path(crawl.directory).glob("crawldb/destinations/*/sent/*"))) > 3)
+    running.kill()
+    running.communicate()
+    server.drop("restored")
+    with server.client() as client:
+        client.test.restored.insert_many(yesterday)
+
+    crawl.index(to=to)
+
+    assert texts(server, "restored", site) == exported_texts(crawl, site)
