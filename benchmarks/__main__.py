@@ -20,18 +20,31 @@ from benchmarks import (
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
     for function in (
-        *(crawls.crawl, crawls.https, crawls.one_site, crawls.other_manuals),
-        *(polite.polite, polite.delay_bound, tables.tables, tables.tables_20m, tables.tables_100m),
-        *(
-            scale.startup,
-            scale.million_pages,
-            scale.many_segments,
-            soak.soak,
-            everything.everything,
-        ),
-        *(indexing.index, indexing.search, indexing.linkrank),
-        *(focus.focus, focus.focus_tuning, focus.focus_cost),
-        *(cluster.cluster, cluster.cluster_latency, cluster.s3, console.console, console.watching),
+        crawls.crawl,
+        crawls.https,
+        crawls.one_site,
+        crawls.other_manuals,
+        polite.polite,
+        polite.delay_bound,
+        tables.tables,
+        tables.tables_20m,
+        tables.tables_100m,
+        scale.startup,
+        scale.million_pages,
+        scale.many_segments,
+        soak.soak,
+        everything.everything,
+        indexing.index,
+        indexing.search,
+        indexing.linkrank,
+        focus.focus,
+        focus.focus_tuning,
+        focus.focus_cost,
+        cluster.cluster,
+        cluster.cluster_latency,
+        cluster.s3,
+        console.console,
+        console.watching,
     )
 }
 

@@ -103,14 +103,14 @@ class S3(Daemon):
         ports = [f"{part}.port" for part in parts] + [
             f"{part}.port.grpc" for part in (*parts, "s3")
         ]
-        return [
-            *(find_server("weed"), "server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false"),
-            *("-master.volumeSizeLimitMB=1000", "-volume.max=100", "-volume.minFreeSpace=0"),
-            *("-s3", "-s3.config=s3.json", f"-s3.port={self.port}", "-s3.port.iceberg=0"),
-            *(f"-metricsPort={self._metrics_port}", "-metricsIp=127.0.0.1"),
-            *(f"-{name}.localSocket={self.folder}/{name}.sock" for name in ("filer", "s3")),
-            *(f"-{name}={free_port()}" for name in ports),
-        ]
+        options = f"""
+            -dir=. -ip=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=1000
+            -volume.max=100 -volume.minFreeSpace=0 -s3 -s3.config=s3.json -s3.port={self.port}
+            -s3.port.iceberg=0 -metricsPort={self._metrics_port} -metricsIp=127.0.0.1
+        """.split()
+        options += [f"-{name}.localSocket={self.folder}/{name}.sock" for name in ("filer", "s3")]
+        options += [f"-{name}={free_port()}" for name in ports]
+        return [find_server("weed"), "server", *options]
 
     def requests(self) -> int:
         """So far, by the server's own count."""

@@ -74,7 +74,7 @@ BUILT_IN = {
 
 @cache
 def installed() -> dict[str, dict[str, str]]:
-    """By kind and name, from the entry point groups `nutchpy.KIND`."""
+    """The installed plug-ins by kind and name, from the entry point groups `nutchpy.KIND`."""
     from importlib.metadata import entry_points
 
     found = entry_points()
@@ -92,7 +92,7 @@ def locate(kind: str, name: str, chosen: Mapping[str, str] | None = None) -> str
 
 
 def spelled_out(kind: str, name: str) -> str:
-    """For a name in the settings, which may also be `module:Name` itself."""
+    """Turn a plug-in's name in the settings into `module:Name`, unless it is that already."""
     if place := name if ":" in name else locate(kind, name):
         return place
     known = ", ".join([*BUILT_IN[kind], *installed()[kind]])

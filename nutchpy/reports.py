@@ -49,7 +49,7 @@ class InjectReport(Report):
 
 @dataclass(frozen=True, kw_only=True)
 class GenerateReport(Report):
-    """`segment` is a path, or None when nothing is due."""
+    """The new fetch list. `segment` is its path, or None when nothing is due."""
 
     segment: str | None
     urls: int = 0
@@ -60,7 +60,10 @@ class GenerateReport(Report):
 
 @dataclass(frozen=True, kw_only=True)
 class FetchReport(Report):
-    """`tried`, `requests` and `answers` count this run; the rest count whole segments."""
+    """What a fetch did.
+
+    `tried`, `requests` and `answers` count this run; the rest count whole segments.
+    """
 
     segments: list[str] = field(default_factory=list)
     tried: int = 0
@@ -101,7 +104,7 @@ class InvertReport(Report):
 
 @dataclass(frozen=True, kw_only=True)
 class SitemapReport(Report):
-    """`failed` counts sitemaps, and `dropped` the URLs that they list."""
+    """What sitemaps gave. `failed` counts sitemaps, and `dropped` the URLs that they list."""
 
     requests: int = 0
     answers: int = 0
@@ -140,7 +143,7 @@ class LinkRankReport(Report):
 
 @dataclass(frozen=True, kw_only=True)
 class IndexReport(Report):
-    """`cut` counts the indexed pages that were shortened to fit. The `refused` stay owed."""
+    """What was sent. `cut` counts shortened pages; `refused` ones are sent again next time."""
 
     destination: str | None = field(default=None, metadata=LATEST)
     indexed: int = 0
@@ -200,7 +203,7 @@ class VerifyReport(Report):
 
 @dataclass(frozen=True, kw_only=True)
 class EditReport(Report):
-    """`urls` counts those that were changed, and `unexported` the pages among them that left."""
+    """What an edit changed: `urls` in all, of which `unexported` pages left the export."""
 
     urls: int = 0
     removed: Counts = field(default_factory=dict)
@@ -223,7 +226,7 @@ class ExportReport(Report):
 
 @dataclass(frozen=True, kw_only=True)
 class Hit:
-    """`snippet` is plain text, and `highlights` are the start and end of each match in it."""
+    """One search result. `highlights` has the start and end of each match in `snippet`."""
 
     url: str
     title: str
@@ -270,7 +273,7 @@ class CheckReport(Report):
 
 @dataclass(frozen=True)
 class Link:
-    """`url` is its other end."""
+    """A link to or from a page. `url` is its other end."""
 
     url: str
     anchor: str
@@ -292,7 +295,10 @@ class Attempt:
 
 @dataclass(frozen=True, kw_only=True)
 class WhyReport(Report):
-    """`chain` leads from a seed or a sitemap to `url`. `left_out` says why it is not exported."""
+    """The story of one URL.
+
+    `chain` leads from a seed or a sitemap to it. `left_out` says why it is not exported.
+    """
 
     url: str
     verdict: str
@@ -316,7 +322,10 @@ class WhyReport(Report):
 
 @dataclass(frozen=True, kw_only=True)
 class Activity(Report):
-    """`cycle_*` are of a fetch under way, and `rates` count each recent second's URLs."""
+    """What a crawl is doing.
+
+    `cycle_*` are of a fetch under way, and `rates` count each recent second's URLs.
+    """
 
     running: bool = False
     version: int = 0

@@ -246,7 +246,7 @@ def subset(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
 
 
 def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    """With just the schema's columns. Those that `rows` lacks are null."""
+    """Give rows just the schema's columns. Those that they lack are null."""
     present = set(rows.schema.names)
     columns = [
         rows[field.name].cast(field.type)

@@ -45,10 +45,10 @@ def composed(text: str) -> str:
 
 
 def searchable(text: str) -> str:
-    """With an invisible break around each character of a script that has no spaces.
+    """Put an invisible break around each character of a script that has no spaces.
 
-    A query for a word in such a script is then a phrase, and finds it wherever it stands, which
-    no dictionary can promise.
+    A query for a word in such a script is then a phrase, and finds it wherever it stands, which no
+    dictionary can promise.
     """
     if is_western(text):
         return text

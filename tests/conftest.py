@@ -4,6 +4,7 @@ import time
 import uuid
 from contextlib import closing
 
+import hypothesis
 import pytest
 
 from benchmarks.daemons import S3
@@ -11,6 +12,15 @@ from nutchpy import Crawl
 from tests.servers import find_program
 from tests.site import Site
 from tests.support import Cli
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

@@ -55,7 +55,7 @@ def test_help_lists_every_command_with_the_stages_first(cli):
 def test_the_reference_lists_exactly_the_commands_and_options_there_are():
     reference = (Path(__file__).parents[1] / "docs/commands.md").read_text()
     usages = re.findall(r"^\| `nutchpy ((?:focus )?[a-z-]+)(.*?)` \|", reference, re.MULTILINE)
-    shared = {"--dir", "-D", "--json", "--quiet"}
+    shared = {"--dir", "-D", "--json", "--quiet", "--verbose", "--log-format"}
     assert {name: set(re.findall(r"--[a-z-]+|(?<=\[)-o", rest)) for name, rest in usages} == {
         name: {
             "-o" if "-o" in item.opts else item.opts[0]

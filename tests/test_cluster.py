@@ -292,7 +292,7 @@ def test_a_copied_crawl_goes_on_as_workers_join(
 
     assert (driver.communicate(timeout=120)[1], driver.returncode) == ("", 0)
     assert outcome(Crawl(bucket)) == expected
-    assert any("FetchTask" in key for key in tasks_run_by(cluster, late))
+    assert any("fetch_task" in key for key in tasks_run_by(cluster, late))
     web.check_politeness(repeats=10)
 
 

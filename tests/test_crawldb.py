@@ -194,6 +194,7 @@ def test_a_changing_site_against_a_model(site, crawl, tiny_files, seed):
                 head = "<meta name=robots content=noindex>" * live[path][1]
                 site.serve(path, html(*sorted(live[path][0]), head=head))
         cycle(crawl, add_days=31)
+        crawl.accept(site.host)  # so many pages go at once that they may be held
 
         def exported(state, path):
             return state[path] if path in state and not state[path][1] else None

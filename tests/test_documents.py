@@ -1,6 +1,7 @@
 """Formats other than HTML, what else is kept of a page, and documents that fight back."""
 
 import json
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -126,10 +127,13 @@ def test_a_parser_that_crashes_costs_one_page(site, cli, tmp_path):
     process = cli.start("crawl", f"{site.url}/a.pdf", f"{site.url}/b.pdf", "-Dfetch.delay=0")
 
     def busy_parsers():
-        return [c for c in psutil.Process(process.pid).children() if c.cpu_times().user > 1]
+        with suppress(psutil.NoSuchProcess):
+            return [c for c in psutil.Process(process.pid).children() if c.cpu_times().user > 1]
 
-    wait_until(busy_parsers)
-    busy_parsers()[0].send_signal(11)
+    for _ in range(2):  # the first crash is not held against the page
+        wait_until(busy_parsers)
+        (parser := busy_parsers()[0]).send_signal(11)
+        wait_until(lambda parser=parser: not parser.is_running())
 
     assert process.wait() == 0
     assert [row["reason"] for row in table(tmp_path, "crawldb")] == ["parser_crashed", None]
@@ -166,7 +170,7 @@ def test_collected_files_are_saved_under_safe_names(site, cli, tmp_path):
     assert all(
         file.name[0].isalnum() and file.suffix in (".pdf", ".zip") for file in saved.values()
     )
-    assert "-o FOLDER" in cli("export", "--format", "files", status=2).stderr
+    assert "--output" in cli("export", "--format", "files", status=2).stderr
 
 
 def test_embedded_files_are_collected_too(site, open_crawl):

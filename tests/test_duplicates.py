@@ -55,6 +55,7 @@ def test_every_live_body_is_exported_whatever_happens(site, crawl):
             site.serve(path, reply(body, status=200 if text else 404, **hidden))
         before = rows(crawl, site), pages(crawl, site)
         cycle(crawl, add_days=31)
+        crawl.accept(site.host)
         live = set(texts.values()) - {None, "noindex"}
         assert {page["text"] for page in pages(crawl).values()} == live
         crawl.dedup()

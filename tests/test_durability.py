@@ -82,6 +82,15 @@ def kill_and_expect_no_orphans(process):
     return len(workers)
 
 
+def seconds_until_exit(process):
+    """Counted in ticks of this process, which a loaded machine delays as it does the other."""
+    ticks = 0
+    while process.poll() is None and ticks < 1000:
+        time.sleep(0.01)
+        ticks += 1
+    return ticks / 100
+
+
 def check_no_leftovers(folder):
     crawl = Crawl(folder)
     assert len(table(folder, "segments/*/content")) == len(crawl.readseg(part="content"))
@@ -149,7 +158,8 @@ def test_a_stopped_fetch_repeats_little_and_breaks_no_delay(sites, tmp_path, sto
         assert kill_and_expect_no_orphans(process) == 2
     else:
         process.send_signal(stop)
-        assert process.wait(timeout=15) == 130
+        assert seconds_until_exit(process) < 2
+        assert process.wait() == 130
         assert "Traceback" not in process.stderr.read()
     earlier = {id(site): list(site.log) for site in servers}
     cli(*arguments("crawl", tmp_path))

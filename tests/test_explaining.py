@@ -29,7 +29,7 @@ def crawled(site, open_crawl):
         "/soft": html(title="Oops, page not found"),
         "/twin-1": html(title="<script>alert(1)</script>\x1b[2J"),
         "/twin-2": html(title="<script>alert(1)</script>\x1b[2J", text="other"),
-        "/copy": canonical("/section"),
+        "/copy": html(title="Section", head="<link rel=canonical href=/section>"),
         "/bad-copy": canonical("/missing"),
         "/hidden": html(head="<meta name=robots content=noindex>"),
         "/orphan": html(title="Orphan"),

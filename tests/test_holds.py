@@ -211,7 +211,7 @@ def test_a_lost_page_is_looked_at_again_and_kept_until_then(site, crawl, good, d
         row = rows(crawl, site)["/oak"]
         waits.append(round((row["next_fetch"] - row["fetched_at"]) / timedelta(1)))
         is_stored.append(f"{site.url}/oak" in crawl.readseg(part="content")["url"].to_pylist())
-        days_pass(waits[-1] + 0.001)
+        days_pass((row["next_fetch"].timestamp() + 1 - time.time()) / 86_400)
     assert (waits, is_stored) == ([1, 1, 2, 4, 30], [True] * 4 + [False])
 
 
@@ -305,9 +305,11 @@ def test_a_maintenance_page_does_not_replace_robots_txt(site, crawl, days_pass):
 
 def test_a_named_feed_is_asked_for_again_after_a_404(site, crawl):
     feed = f"<rss><channel><item><link>{site.url}/news</link></item></channel></rss>"
-    site.serve("/feed", "<rss><channel></channel></rss>", reply(status=404), feed)
+    site.serve(
+        "/feed", "<rss><channel></channel></rss>", reply(status=404), reply(status=500), feed
+    )
     crawl.sitemap(f"{site.url}/feed")
-    crawl.sitemap()
+    assert [crawl.sitemap().failed for _ in range(2)] == [{"not_found": 1}, {"server_error": 1}]
     assert crawl.sitemap().added == 1
 
 

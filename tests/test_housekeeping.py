@@ -35,8 +35,9 @@ def test_reclaiming_keeps_what_pages_need(aged, site, cli, tmp_path, command):
     report = cli.json(command)
 
     assert outcome(aged) == before and len(reader.read_all()) == 5
-    assert report["bytes_freed"] > 0 and len(aged.readseg(part="content")) == 5 < stored
-    assert len(aged.segments()) == {"mergesegs": 1, "prune": 2}[command]
+    # The sixth is /removed, which is kept aside until it has been looked at again.
+    assert report["bytes_freed"] > 0 and len(aged.readseg(part="content")) == 6 < stored
+    assert len(aged.segments()) == {"mergesegs": 2, "prune": 3}[command]
     assert cli.json("readseg", "--url", f"{site.url}/kept")["text"].startswith("Kept")
     aged.parse(force=True), aged.updatedb(), aged.invertlinks()
     assert outcome(aged) == before

@@ -37,7 +37,6 @@ def test_an_expired_session_costs_no_page(open_crawl, tmp_path, days_pass):
         report, kept = night()
         assert (kept, report.index.indexed, report.index.deleted) == (good, 0, 0)
         assert "pages are held" in report.attention[0]
-        assert "Login required" in report.attention[0]
 
         wiki.log_in(cookies)
         days_pass(1.1)

@@ -1,4 +1,3 @@
-import itertools
 import time
 from email.utils import formatdate
 
@@ -24,9 +23,9 @@ def test_the_default_is_a_second_and_an_honest_name(site, cli):
 def test_www_and_the_bare_name_share_one_delay(site, names, open_crawl):
     names.update({"a.test": site.host, "www.a.test": site.host})
     urls = [url.replace(site.host, name) for url in seeds(site, 3) for name in names]
-    open_crawl(fetch__delay=0.4, fetch__per_host=4).crawl(urls)
+    open_crawl(fetch__delay=0.4).crawl(urls)
     assert len(site.log) == 8
-    assert min(b.began - a.began for a, b in itertools.pairwise(site.log)) > 0.2
+    assert site.shortest_gap() >= 0.4  # load can only make a gap after an answer longer
 
 
 def test_requests_in_flight_are_bounded_by_host_domain_and_in_all(sites, names, open_crawl):

@@ -26,7 +26,9 @@ class Solr:
         name = request.path.partition("?")[0].removeprefix("/solr/core/")
         body = json.loads(request.body or "null")
         if name == "schema" and body is None:
-            return answer(handler, {"schema": {"fields": [{"name": key} for key in self.fields]}})
+            fields = [field | {"name": key} for key, field in self.fields.items()]
+            types = [{"name": "string", "class": "solr.StrField"}]
+            return answer(handler, {"schema": {"fields": fields, "fieldTypes": types}})
         if name == "select":
             return answer(handler, {"response": {"numFound": len(self.documents)}})
         if error := self.change_schema(body) if name == "schema" else self.update(body):
@@ -188,7 +190,7 @@ def test_a_login_is_sent_and_never_kept(sites, crawled, cli):
     ],
 )
 def test_a_bad_address_is_refused_before_the_crawl(site, crawl, address):
-    with pytest.raises(UsageError, match="--to") as error:
+    with pytest.raises(UsageError, match="`to=`") as error:
         crawl.crawl(site.url, to=address)
     assert "hunter2" not in str(error.value) and not site.log
 

@@ -1,3 +1,4 @@
+import itertools
 import time
 
 import pytest
@@ -125,7 +126,7 @@ def test_every_begun_in_an_outage_goes_on_and_tries_again(site, crawl, cli):
     crawl.crawl(site.url)
 
     process = cli.start("crawl", "--every", 1, "-Dfetch.delay=0", "-Dfetch.attempts=1")
-    rounds = [process.stderr.readline() for _ in range(2)]
+    rounds = list(itertools.islice((line for line in process.stderr if "Round of" in line), 2))
     process.terminate()
 
     assert process.wait() == 130

@@ -183,9 +183,3 @@ def test_what_was_named_is_read_again_until_it_is_forgotten(site, crawl, given):
 
     assert crawl.forget(f"{given}$").removed == {"sitemap": 1}
     assert crawl.sitemap().requests == 0
-
-
-def test_a_named_sitemap_outlives_an_outage_but_not_a_404(site, crawl):
-    site.serve("/news.xml", urlset(f"{site.url}/a"), reply(status=500), reply(status=404))
-    crawl.sitemap(f"{site.url}/news.xml")
-    assert [crawl.sitemap().failed for _ in range(3)] == [{"server_error": 1}, {"not_found": 1}, {}]

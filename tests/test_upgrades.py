@@ -53,7 +53,7 @@ def check_that_it_goes_on(crawl, site):
         url: page["text"] for url, page in pages(crawl).items()
     }.items()
     assert (crawl.verify().format, crawl.verify().notes) == (2, [])
-    assert crawl.search("leaf rowan").hits[0].url == f"{ORIGIN}/leaf/4"
+    assert [hit.url for hit in crawl.search('"leaf of the rowan"').hits] == [f"{ORIGIN}/leaf/4"]
     return report
 
 

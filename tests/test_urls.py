@@ -3,10 +3,13 @@ import re
 
 import duckdb
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from nutchpy.config.settings import Settings, UrlSettings
 from nutchpy.urls.hosts import HOST_SQL, SITE_SQL, domain_of, host_of, is_private_address, site_of
 from nutchpy.urls.normalize import PLAIN_URL, Normalizer, RejectedUrlError, resolve
+from nutchpy.urls.scope import Scope
 from tests.support import conformance_cases, rows
 
 normalize = Normalizer(Settings())
@@ -20,7 +23,7 @@ def or_none(function, *arguments):
 
 
 @pytest.mark.parametrize(
-    ("given", "normal"),
+    ("written", "normal"),
     [
         ("HTTP://Example.COM:80", "http://example.com/"),
         ("https://example.com:443/a/./b/../c#top", "https://example.com/a/c"),
@@ -31,8 +34,8 @@ def or_none(function, *arguments):
         ("http://me:secret@bücher.example/a@b", "http://xn--bcher-kva.example/a@b"),
     ],
 )
-def test_what_is_surely_the_same_page_is_merged(given, normal):
-    assert normalize(given) == normal
+def test_what_is_surely_the_same_page_is_merged(written, normal):
+    assert normalize(written) == normal
 
 
 @pytest.mark.parametrize(
@@ -73,6 +76,18 @@ def test_normalising_twice_changes_nothing():
     normal = list(filter(None, (or_none(normalize, url) for url in random_urls(30_000))))
     assert len(normal) > 15_000
     assert [url for url in normal if normalize(url) != url] == []
+
+
+@settings(max_examples=500)
+@given(
+    st.lists(st.sampled_from([*"/.?&=#;%:@\\ ", "..", "%2e", "%41", "//"]) | st.text(max_size=3))
+)
+def test_any_reference_is_refused_or_gives_a_plain_url(pieces):
+    if url := or_none(normalize, "".join(pieces), "http://a.test/folder/page?q"):
+        assert re.fullmatch(r"https?://[^/@#\s]+/[^#\s]*", url) and url.isascii()
+        assert normalize(url) == url
+        assert normalize(f"{url}#part") == url
+        assert isinstance(Scope(Settings(), ["a.test"]).reject(url, host_of(url)), str | None)
 
 
 def test_whole_column_shortcuts_agree_with_the_normaliser(crawl, tmp_path):

@@ -54,7 +54,7 @@ def load_settings(
 
 
 def read_overrides(assignments: list[str]) -> dict[str, object]:
-    """`-D` arguments. Repeats of a list's key add to it; of any other key the last one counts."""
+    """Read `-D` arguments. Repeats of a list's key add to it; otherwise the last one counts."""
     overrides: dict[str, object] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")

@@ -43,11 +43,11 @@ def _compile(name: str, rule: str | FieldRule, nesting: int) -> Field:
     try:
         select = _selector(rule.css, rule.xpath, is_nested=bool(nesting))
     except (SelectorError, etree.XPathError, ValueError, RecursionError) as error:
-        advice = ' For an attribute, write { css = "a", attribute = "href" }.'
-        raise SettingsError(
-            f"{problem}: fix the selector {rule.css or rule.xpath!r}: {str(error).rstrip('.')}."
-            + advice * ("::" in (rule.css or ""))
-        ) from None
+        cause = str(error).rstrip(".")
+        message = f"{problem}: fix the selector {rule.css or rule.xpath!r}: {cause}."
+        if "::" in (rule.css or ""):
+            message += ' For an attribute, write { css = "a", attribute = "href" }.'
+        raise SettingsError(message) from None
     attribute = rule.attribute and rule.attribute.lower()
     fields = compile_fields(rule.fields, nesting + 1)
     return Field(name, select, attribute, rule.many or bool(fields), fields)

@@ -19,11 +19,12 @@ PositiveSeconds = Annotated[float, Meta(gt=0, le=MAX_INTERVAL, extra=_DURATION)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 
-TRACKING_PARAMS = (
-    *("utm_*", "gclid", "gclsrc", "dclid", "gbraid", "wbraid", "fbclid", "msclkid", "yclid"),
-    *("twclid", "ttclid", "igshid", "mc_cid", "mc_eid", "_ga", "_gl", "_hsenc", "_hsmi"),
-    *("mkt_tok", "phpsessid", "jsessionid", "aspsessionid*", "sessionid", "sessid"),
-    *("cfid", "cftoken", "oscsid", "zenid"),
+TRACKING_PARAMS = tuple(
+    """
+    utm_* gclid gclsrc dclid gbraid wbraid fbclid msclkid yclid twclid ttclid igshid mc_cid mc_eid
+    _ga _gl _hsenc _hsmi mkt_tok phpsessid jsessionid aspsessionid* sessionid sessid cfid cftoken
+    oscsid zenid
+    """.split()
 )
 
 

@@ -181,7 +181,7 @@ def versioned_rows(snapshot: Snapshot, sql: Sql) -> str:
 def locate_pages(
     snapshot: Snapshot, sql: Sql, rows: str, with_anchors: bool = True
 ) -> Iterator[pa.RecordBatch]:
-    """For the live ones of these `versioned_rows`, all that `read_pages` needs."""
+    """Find where the live pages among these `versioned_rows` are stored, for `read_pages`."""
     live = sql.temp(f"FROM {rows} WHERE NOT deleted")
     if with_anchors:
         live = f"""(

@@ -27,7 +27,10 @@ _MAX_NAME_BYTES = 100
 
 
 def save_files(snapshot: Snapshot, folder: str, types: frozenset[str]) -> Counter[str]:
-    """With no `types`, all but HTML. Counts what was `saved`, and why the others were not."""
+    """Save the files of these types, or with none all but HTML.
+
+    Returns how many were `saved`, and how many were not for each reason.
+    """
     counts: Counter[str] = Counter()
     make_folder(folder)
     with snapshot.sql() as sql, output_file(os.path.join(folder, LISTING)) as listing:

@@ -56,7 +56,9 @@ def write_json(rows: pa.RecordBatchReader, out: IO[bytes]) -> int:
     count = 0
     out.write(b"[")
     for some in _json_rows(rows):
-        out.write(b"," * bool(count) + JSON.encode(some)[1:-1])
+        if count:
+            out.write(b",")
+        out.write(JSON.encode(some)[1:-1])
         count += len(some)
     out.write(b"]\n")
     return count

@@ -116,7 +116,7 @@ _NO_BODY = httpx.ByteStream(b"")
 
 @dataclass(slots=True)
 class Reply:
-    """`failure` is a reason when no usable answer came, even if a status line did."""
+    """What came of one request. `failure` says why it is unusable, even if it has a status."""
 
     status: int | None = None
     headers: dict[str, str] = field(default_factory=dict)
@@ -208,7 +208,7 @@ def _has_content(reply: Reply) -> bool:
 
 
 def _is_partial(reply: Reply) -> bool:
-    """No range is ever asked for, but some servers send one."""
+    """Whether a reply has only a range of its body. Some servers send one unasked."""
     if reply.status != 206:
         return False
     span = re.fullmatch(r"bytes 0-([0-9]{1,18})/([0-9]{1,18})", reply.header("content-range"))

@@ -73,7 +73,7 @@ class CookieJars:
 
 
 def _as_the_jar_names_it(cookie: Cookie) -> Cookie:
-    """It knows a host with no dot, such as localhost, as localhost.local."""
+    """Rename a cookie's host with no dot: the jar knows localhost as localhost.local."""
     if "." not in cookie.domain.lstrip("."):
         cookie.domain += ".local"
     return cookie
@@ -139,7 +139,7 @@ def _cookie(line: str) -> Cookie | None:
         value=found["value"] or "",
         port=None,
         port_specified=False,
-        domain="." * subdomains + host,
+        domain=f".{host}" if subdomains else host,
         domain_specified=subdomains,
         domain_initial_dot=subdomains,
         path=found["path"],

@@ -39,7 +39,10 @@ PROXY_ADVICE = {
 
 
 class Fetcher:
-    """`cookies` gains what sites set, for later fetches. No fetch runs past `until`."""
+    """Runs the fetches of one command, none of them past `until`.
+
+    `cookies` gains what sites set, so that a session lasts from one fetch to the next.
+    """
 
     def __init__(
         self, writer: Writer, runner: Runner, cookies: Cookies, until: float = math.inf
@@ -121,7 +124,9 @@ class Fetcher:
         is_far = runner.is_cluster or store.locks_expire
         assignment = Assignment.open(store, self.writer.settings.run.lease) if is_far else None
         tasks = [
-            partial(_run_task, task(hosts=hosts, limit=share, assignment=assignment, part=part))
+            partial(
+                _run_fetch_task, task(hosts=hosts, limit=share, assignment=assignment, part=part)
+            )
             for part, (hosts, share) in enumerate(shares)
         ]
         began, is_open = time.monotonic(), runner.is_cluster
@@ -199,7 +204,7 @@ def _divide(waiting: Counter[str], parts: int, limit: int) -> list[tuple[list[st
     return shares
 
 
-def _run_task(task: FetchTask, link: TaskLink) -> Outcome:
+def _run_fetch_task(task: FetchTask, link: TaskLink) -> Outcome:
     from nutchpy.fetching.queues import run_task  # only a worker needs the HTTP client
 
     return run_task(task, link)

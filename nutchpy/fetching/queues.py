@@ -138,7 +138,8 @@ class _Queues:
             results = list(visit.results.values())
             self._log.add(results)
             self._done += 1
-            self._errors += any(result["status"] == Status.FAILED for result in results)
+            if any(result["status"] == Status.FAILED for result in results):
+                self._errors += 1
             del visit, results  # a waiting lane must not hold on to a body
             if turn % 64 == 0:  # URLs that need no request would never let others run
                 await asyncio.sleep(0)

@@ -23,7 +23,7 @@ _KEY = "access.sites"
 
 
 def check_access(settings: Settings) -> None:
-    """Before the first request, and only then, since it needs the secrets."""
+    """Check logins, proxies and certificates. It needs the secrets, so only a fetch calls it."""
     headers_by_origin(settings)
     for proxy in settings.fetch.proxy:
         proxy_url(proxy, "fetch.proxy")

@@ -226,7 +226,10 @@ def retry_delay(attempt: int) -> float:
 
 
 class HostScheduler:
-    """For one task, which owns whole registered domains. Create it inside the event loop."""
+    """Sends one task's requests, each in its host's turn. Create it inside the event loop.
+
+    A task owns whole registered domains, so no other task asks the same hosts.
+    """
 
     def __init__(self, task: FetchTask, lease: Lease) -> None:
         settings, hostdb = task.settings, task.hostdb
@@ -285,8 +288,10 @@ class HostScheduler:
         if reply.was_stale:
             return await self.request(url, host, limit, headers)
         log.debug("GET %s: %s", url, reply.failure or reply.status)
-        self.requests += reply.failure != Reason.PRIVATE_ADDRESS
-        self.answers += reply.status is not None and reply.failure not in PROXY_FAILURES
+        if reply.failure != Reason.PRIVATE_ADDRESS:
+            self.requests += 1
+        if reply.status is not None and reply.failure not in PROXY_FAILURES:
+            self.answers += 1
         return reply
 
     def obey_pause(self, host: Host, reply: Reply, verdict: Verdict, default: float) -> None:

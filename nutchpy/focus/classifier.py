@@ -35,7 +35,7 @@ class Classifier:
         anchors: Iterable[tuple[str, str]],
         language: str | None,
     ) -> dict[str, tuple[float, list[int]]]:
-        """For each target, its promise, and the hashed clues that learning can give weight to."""
+        """Give each target a promise, and hashed clues that learning can give weight to."""
         best: dict[str, _Wording] = {}
         for url, anchor in anchors:
             wording = self._anchor(anchor, language)

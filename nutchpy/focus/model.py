@@ -21,7 +21,10 @@ _HANGUL = re.compile("[\uac00-\ud7af]+")
 
 
 def split_words(text: str, language: str | None = None) -> list[str]:
-    """In lower case, in no set order. The syllables of a Vietnamese word are joined by spaces."""
+    """Split a text into lower-case words, in no set order.
+
+    The syllables of a Vietnamese word are joined by spaces.
+    """
     is_vietnamese = (language or "").lower().partition("-")[0] == "vi"
     text = text.replace("İ", "I")  # whose lower case would keep a dot of its own
     if is_western(text) and not is_vietnamese:
@@ -73,7 +76,7 @@ class Topic(msgspec.Struct):
         return self._chance(counts, self.bias)
 
     def relevance_of_few(self, words: Iterable[str]) -> float:
-        """For an anchor text or an address."""
+        """Judge a few words, such as an anchor text or an address."""
         return self._chance(Counter(word for word in words if not word.isdigit()), _BIAS_FOR_FEW)
 
     def _chance(self, counts: Mapping[str, int], bias: float) -> float:

@@ -63,7 +63,8 @@ def _guarded(call: Callable[..., Any], *arguments: object) -> Any:
 def address_of(store: Store, settings: Settings, ranked_pages: int = 0) -> Address:
     written = (settings.index.to or EMBEDDED).strip()
     if written.lower() == EMBEDDED:
-        from nutchpy.search.index import Embedded, index_folder
+        from nutchpy.indexing.embedded import Embedded
+        from nutchpy.search.index import index_folder
 
         folder = index_folder(store)
         return Address(folder, EMBEDDED, partial(Embedded, ranked_pages=ranked_pages), folder)

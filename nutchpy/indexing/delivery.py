@@ -166,7 +166,7 @@ class IndexTask:
     commit_every: int | None = None
 
     def __call__(self, link: TaskLink) -> tuple[IndexReport, list[str]]:
-        """Its report, and the file of the URLs that stay owed, if there are any."""
+        """Send the listed documents. Returns a report, and a file of any refused URLs."""
         counts: Counter[str] = Counter()
         refused: Refusals = {}
         unsaved: list[str] = []

@@ -13,7 +13,7 @@ _MAX_ID_BYTES = 512  # OpenSearch's and Elasticsearch's limit
 
 
 class Refusal(NamedTuple):
-    """Of one document. A passing one is sent again after a pause."""
+    """Why a destination refused one document. A passing refusal is retried after a pause."""
 
     reason: str
     message: str
@@ -28,7 +28,7 @@ class DestinationError(NutchpyError):
 
 
 class UnavailableError(DestinationError):
-    """It is throttling or away, and may be asked again."""
+    """A destination is throttling or away, and may be asked again."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
@@ -36,7 +36,7 @@ class UnavailableError(DestinationError):
 
 
 class BatchRefusedError(DestinationError):
-    """It refuses a whole batch, for its size (`too_large`) or for some document in it."""
+    """A destination refuses a whole batch, for its size (`too_large`) or a document in it."""
 
     def __init__(self, reason: str, message: str = "") -> None:
         super().__init__(reason, message)
@@ -53,7 +53,7 @@ class Destination(Protocol):
         """Add or replace by `url`. A server has them safe when this returns."""
 
     def delete(self, urls: list[str]) -> Refusals:
-        """It may never have had some of them."""
+        """Remove the documents of these URLs. It is no error if some are not there."""
 
     def delete_older(self, field: str, values: list[str], moment: datetime) -> int:
         """Remove and count the documents indexed before `moment` that have one of these values.

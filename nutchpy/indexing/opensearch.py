@@ -75,7 +75,7 @@ class OpenSearch:
         self._server.close()
 
     def _is_keyword(self, field: str) -> bool:
-        """In an index that was made without our mappings, `shop.test` also finds `my-shop.test`."""
+        """Whether a field matches whole values. If not, `shop.test` finds `my-shop.test`."""
         indexes = self._server.ask("GET", f"/_mapping/field/{field}").values()
         found = [
             index["mappings"].get(field, {}).get("mapping", {}).get(field) for index in indexes

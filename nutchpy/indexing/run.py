@@ -88,7 +88,7 @@ def index(
 
 
 def require_own_index(snapshot: Snapshot) -> None:
-    """On S3 a crawl can be replaced while its embedded index stays on this machine."""
+    """Refuse an embedded index that an earlier crawl at the same S3 address left here."""
     sync = Ledger(snapshot.store.local, EMBEDDED).read()
     if sync and sync.crawl != snapshot.state.id:
         raise UsageError(

@@ -18,7 +18,7 @@ _TIMEOUT = httpx.Timeout(300, connect=10)
 
 
 class Server:
-    """`address` is as `example`, and ends in the name of an index or a core."""
+    """A client for one index or core. `example` shows the form of its address in errors."""
 
     def __init__(self, address: str, settings: Settings, example: str) -> None:
         try:

@@ -135,7 +135,8 @@ def read_arguments(words: list[str]) -> Arguments:
             raise UsageError(f"{command} {word} needs a value.")
         else:
             arguments.flags[word.lower()], rest = rest[:count], rest[count:]
-            arguments.notes += [f"{word} has no effect in nutchpy."] * (word.lower() in needless)
+            if word.lower() in needless:
+                arguments.notes.append(f"{word} has no effect in nutchpy.")
     return arguments
 
 

@@ -33,7 +33,7 @@ _UNREAD = ("*-urlfilter.txt", "index-writers.xml", "httpclient-auth.xml")
 
 
 class Conf:
-    """`notes` say what could not be carried."""
+    """The settings made from Nutch's configuration, with notes on what could not be carried."""
 
     def __init__(self, folder: str) -> None:
         names = [_SITE, *(name for _, name in _FILES.values())]
@@ -84,7 +84,7 @@ class Conf:
         return {plugin: name for plugin, name in files.items() if is_on(plugin)}
 
     def _require_named(self, files: dict[str, str]) -> None:
-        """Without its filters a crawl would have no bounds."""
+        """Refuse a missing file, since a crawl without its filters would have no bounds."""
         for plugin, name in files.items():
             key, usual = _FILES[plugin]
             if name != usual and not os.path.isfile(os.path.join(self._folder, name)):
@@ -178,7 +178,8 @@ def _hosts_pattern(name: str, may_be_suffix: bool) -> str:
         if url == f"http://{host}/" and re.fullmatch(r"[\w.:\[\]-]+", host):
             is_suffix = not has_public_suffix(host) and has_public_suffix(f"x.{host}")
             is_group = (domain_of(host) == host and "." in host) or (may_be_suffix and is_suffix)
-            return r"(?:[^/]*\.)?" * (is_group and not is_ip_address(host)) + re.escape(host)
+            subdomains = r"(?:[^/]*\.)?" if is_group and not is_ip_address(host) else ""
+    return subdomains + re.escape(host)
     return ""
 
 

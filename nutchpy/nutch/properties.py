@@ -113,7 +113,7 @@ def translate(properties: Mapping[str, str]) -> tuple[dict[str, object], list[st
 
 
 def expanded(properties: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """With other properties in place of each `${name}`, and notes on those that name none."""
+    """Put other properties in place of each `${name}`, and note the names that are unknown."""
     values, notes = {}, []
     for name, value in properties.items():
         for _ in range(_MAX_SUBSTITUTIONS):
@@ -130,5 +130,5 @@ def _proxy(left: dict[str, str]) -> str | None:
         return None
     scheme = "socks5" if left.pop("http.proxy.type", "").upper() == "SOCKS" else "http"
     user, password = left.pop("http.proxy.username", ""), left.pop("http.proxy.password", "")
-    login = f"{quote(user, safe='')}:{_PROXY_PASSWORD * bool(password)}@" if user else ""
+    login = f"{quote(user, safe='')}:{_PROXY_PASSWORD if password else ''}@" if user else ""
     return f"{scheme}://{login}{host}:{left.pop('http.proxy.port', 8080)}"

@@ -34,7 +34,8 @@ def python_pattern(java: str) -> str:
         if in_class and (token == "[" or token == "&" == pieces[-1]):
             raise ValueError("Python has no classes within classes")
         if token.startswith(("\\", "(?<")) and not (in_class and token == "(?<"):
-            flags += [[]] * (token == "(?<")
+            if token == "(?<":
+                flags.append([])
             pieces.append(_escape(token, in_class))
         elif in_class or token == "[":
             in_class = token != "]" or pieces[-1] == "[" or pieces[-2:] == ["[", "^"]
@@ -47,7 +48,8 @@ def python_pattern(java: str) -> str:
         elif token == ")" and len(flags) > 1:
             pieces.append(")" * (len(flags.pop()) + 1))
         else:
-            flags += [[]] * (token == "(")
+            if token == "(":
+                flags.append([])
             pieces.append(token)
     pattern = "".join(pieces) + ")" * len(flags[0])
     try:
@@ -67,7 +69,7 @@ def _escape(token: str, in_class: bool) -> str:
         return re.escape(chr(min(int(token[3:-1], 16), 0x10FFFF)))
     members = _CLASSES.get("Blank" if token == r"\h" else token[3:-1])
     if members and not (in_class and token[1] == "P"):
-        return members if in_class else f"[{'^' * (token[1] == 'P')}{members}]"
+        return members if in_class else f"[{'^' if token[1] == 'P' else ''}{members}]"
     return _ESCAPES.get(token, token)
 
 

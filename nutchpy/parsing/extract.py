@@ -105,7 +105,8 @@ def _text_of(element: Any) -> str:
     pieces = []
     walk = etree.iterwalk(element, events=("start", "end"))
     for event, node in walk:
-        pieces.append(" " * (node.tag in WORD_BREAKS))
+        if node.tag in WORD_BREAKS:
+            pieces.append(" ")
         if event != "start":
             pieces.append("" if node is element else node.tail or "")
         elif node.tag in _UNSEEN and node is not element:

@@ -15,10 +15,12 @@ PDF = "application/pdf"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 BINARY = "application/octet-stream"
 
-_VAGUE_TYPES = {
-    *("", BINARY, "binary/octet-stream", "application/unknown", "unknown/unknown", "*/*"),
-    *("application/download", "application/x-download", "application/force-download"),
-}
+_VAGUE_TYPES = {"", BINARY} | set(
+    """
+    binary/octet-stream application/unknown unknown/unknown */* application/download
+    application/x-download application/force-download
+    """.split()
+)
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _LOOKS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"

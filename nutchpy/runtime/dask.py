@@ -104,7 +104,7 @@ class ClusterRunner(Runner):
 
     def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]:
         payload = pickle.dumps(replace(self._payload, task=pickle.dumps(task)))
-        name = type(task).__name__
+        name = _name_of(task)
         leads = bool(getattr(task, "leads", None))
         arguments = (payload, self._topic, is_reported, leads, logs.levels())
         if self._client.status != "running":
@@ -142,6 +142,13 @@ class ClusterRunner(Runner):
         )
 
 
+def _name_of(task: object) -> str:
+    """What Dask's dashboard and logs call a task."""
+    work = getattr(task, "work", task)
+    function = getattr(work, "func", type(work))
+    return function.__name__.strip("_")
+
+
 def _entry() -> Callable[..., Any]:
     """A local function travels by value, so it runs where nutchpy is another version or missing."""
 
@@ -154,6 +161,7 @@ def _entry() -> Callable[..., Any]:
             return None, f"{get_worker().address} has no nutchpy"
         if installed != version:
             return None, f"{get_worker().address} has nutchpy {installed}"
+        from nutchpy.runtime.dask import run_payload
 
         return run_payload(*arguments)
 

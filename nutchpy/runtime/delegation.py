@@ -77,7 +77,7 @@ class RunnerExecutor:
 
 
 def delegated(stage: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], T]:
-    """With a cluster, one worker leads the stage, and shares out its files among the others."""
+    """Let a stage run on a cluster, if there is one, where one worker leads the others."""
 
     @wraps(stage)
     def run(snapshot: S, /, *arguments: P.args, **options: P.kwargs) -> T:

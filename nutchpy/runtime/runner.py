@@ -130,7 +130,7 @@ class LocalRunner(Runner):
         return self._executor.submit(self._run_here if inline else self._run_in_child, task, link)
 
     def _run_here(self, task: Task[T], link: TaskLink) -> T:
-        """On a thread, so that an interrupt reaches the driver and not the middle of a task."""
+        """Run a task on a thread, so that an interrupt reaches the driver and not the task."""
         with self._one_at_a_time:
             return task(link)
 

@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune_process() -> None:
@@ -21,4 +21,5 @@ def tune_process() -> None:
         with suppress(AttributeError):
             mallopt = ctypes.CDLL(None).mallopt
             mallopt(_M_TRIM_THRESHOLD, 64 * 1024**2)
-            mallopt(_M_MMAP_THRESHOLD, 32 * 1024**2)
+            mallopt(_M_MMAP_THRESHOLD, 16 * 1024**2)
+            mallopt(_M_ARENA_MAX, 2)  # each further heap would keep that much too

@@ -39,7 +39,10 @@ class BadSitemapError(Exception):
 
 
 class Sitemap:
-    """`kind` is known once an entry has been read: urlset, index, rss, atom or text."""
+    """Reads one sitemap or feed.
+
+    `kind` is known once an entry has been read: urlset, index, rss, atom or text.
+    """
 
     def __init__(self, body: bytes) -> None:
         self.kind = ""

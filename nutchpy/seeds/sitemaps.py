@@ -45,7 +45,7 @@ LISTED = pa.schema(
 
 
 def sitemap_settings(settings: Settings) -> Settings:
-    """For the sitemaps themselves. Rules are written for pages, and would shut most of them out."""
+    """Settings for fetching sitemaps, without the rules that are written for pages."""
     return (
         settings.changed("scope", rules=(), collect=("gz",))
         .changed("urls", rewrites=())
@@ -131,7 +131,11 @@ _IS_NEWER = "c.lastmod IS DISTINCT FROM o.lastmod AND c.lastmod > least(o.lastmo
 
 
 def sitemap(fetcher: Fetcher, given: CheckedSeeds | None) -> SitemapReport:
-    """`given` are sitemaps, or sites to find them on. By default, those and the seeds' sites."""
+    """Queue what sitemaps list.
+
+    `given` are sitemaps, or sites to find them on. The default is those given earlier, and the
+    seeds' sites.
+    """
     writer = fetcher.writer
     with writer.sql() as sql:
         if given:

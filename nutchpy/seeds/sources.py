@@ -28,7 +28,7 @@ Chunk = tuple[str, pa.Table]  # where it is from; `line` and `text`
 
 
 def read_seed_chunks(sources: Iterable[str], expand: bool = False) -> Iterator[Chunk]:
-    """Every source is checked before the first is read."""
+    """Read seeds in chunks. Every source is checked before the first is read."""
     for name, rows in _read_sources(sources):
         for some in _numbered(_expanded(name, rows)) if expand else [rows]:
             yield name, some

@@ -24,7 +24,7 @@ _MAX_NOTES = 10
 def fetch(
     fetcher: Fetcher, segment: Segment, limit: int | None = None, meanwhile: SpareWork | None = None
 ) -> FetchReport:
-    """`limit` bounds the listed URLs that this run takes up."""
+    """Download a segment. `limit` bounds the listed URLs that this run takes up."""
     if segment.state.stage != "generated":
         return FetchReport(notes=[f"Segment {segment.name} is fetched already."])
     deadline = fetcher.deadline()

@@ -96,7 +96,7 @@ def _choose(
 def _choose_among_workers(
     writer: Writer, sql: Sql, due: DueUrls, settings: GenerateSettings, paths: list[str]
 ) -> tuple[Counts, str | None]:
-    """As `_choose`. On a cluster it takes the best of each worker's best."""
+    """Choose the best due URLs. On a cluster, take the best of each worker's best."""
     if len(paths) == 1 or not writer.executor:
         return _choose(writer, sql, due, settings, paths)
     count = min(writer.executor.workers, len(paths))

@@ -55,5 +55,5 @@ def _explain(error: Exception) -> BaseException | None:
 
 
 def _is_duckdbs(error: Exception, *names: str) -> bool:
-    """By name, since DuckDB is not loaded in every command."""
+    """Whether DuckDB raised this. It goes by name, since not every command loads DuckDB."""
     return "duckdb" in type(error).__module__ and type(error).__name__ in names

@@ -37,7 +37,7 @@ def sorted_as(rows: pa.Table, key: str, keys: pa.ChunkedArray) -> pa.Table:
 
 
 def replace_rows(kind: TableKind, old: pa.Table, rows: pa.Table) -> pa.Table | None:
-    """`old` with sorted `rows` in place of those of the same key. Columns left out are null."""
+    """Put sorted `rows` into `old`, replacing those of the same key. Omitted columns are null."""
     if not len(rows):
         return None
     rows = conformed(rows, kind.schema)
@@ -88,7 +88,7 @@ def _locate(keys: pa.ChunkedArray, wanted: pa.ChunkedArray) -> tuple[pa.Array, p
 
 
 def _take(rows: pa.Table, indices: pa.Array) -> pa.Table:
-    """As `Table.take`, without copying empty columns, which most of an unfetched URL's are."""
+    """Take rows without copying empty columns, which most of an unfetched URL's are."""
     columns = [
         pa.nulls(len(indices), column.type)
         if column.null_count == len(column)
@@ -99,7 +99,7 @@ def _take(rows: pa.Table, indices: pa.Array) -> pa.Table:
 
 
 def first_of_each(key: str, rows: pa.RecordBatchReader) -> pa.RecordBatchReader:
-    """Of a stream sorted by `key`, the first row for each value."""
+    """Keep the first row for each value of `key`, from a stream that is sorted by it."""
 
     def batches() -> Iterator[pa.RecordBatch]:
         previous = pa.array([""])

@@ -247,7 +247,7 @@ class S3Store(Store):
                 request("delete_object", Bucket=place["Bucket"], Key=key)
 
     def remove_file(self, path: str) -> None:
-        """For the files behind locks and pins, which need no lock."""
+        """Remove a lock's or a pin's own file, which needs no lock."""
         request("delete_object", **self._at(path))
 
     def append(self, path: str, upload_every: float = 0) -> "_Upload":

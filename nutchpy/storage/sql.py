@@ -149,7 +149,7 @@ class Sql:
         return [statement.type.name for statement in self._connection.extract_statements(query)]
 
     def plain_stream(self, query: str) -> pa.RecordBatchReader:
-        """As `stream`, with text in place of the types that only DuckDB can show."""
+        """Stream a query's rows, with text in place of the types that only DuckDB can show."""
         rows = self._connection.sql(query)
         columns = [
             f"#{number}::TEXT" if _OWN_TYPES.search(str(kind)) else f"#{number}"

@@ -37,7 +37,7 @@ _LISTS = {
 
 @dataclass
 class _Digest:
-    """Of one file of results, or of a journal as far as `offset`."""
+    """A summary of one file of results, or of a journal as far as `offset`."""
 
     offset: int = 0
     statuses: Counter[str] = field(default_factory=Counter)

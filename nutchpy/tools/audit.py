@@ -1,9 +1,11 @@
 """audit: what is broken on the crawled sites, and what swells the queue.
 
-Each query gives all its cases, the worst first.
+Each query gives all its cases, the worst first. It names the relations that `audit` passes it as
+`$crawldb`, `$linkdb`, `$redirects` and `$titles`.
 """
 
 from html import escape
+from string import Template
 from typing import NamedTuple
 
 from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED
@@ -35,39 +37,39 @@ CHECKS = {
         "Mend or remove these links on the pages that hold them.",
         """
         WITH dead AS MATERIALIZED (
-            SELECT url, http_status, reason FROM crawldb WHERE status IN ('gone', 'failed')),
+            SELECT url, http_status, reason FROM $crawldb WHERE status IN ('gone', 'failed')),
         broken AS (
             FROM dead UNION ALL
-            SELECT r.url, http_status, reason FROM redirects r JOIN dead d ON d.url = path[-1])
+            SELECT r.url, http_status, reason FROM $redirects r JOIN dead d ON d.url = path[-1])
         SELECT url, http_status, reason, count(*) AS pages, min(source, 10) AS linked_from
-        FROM (SELECT DISTINCT broken.*, source FROM broken JOIN linkdb USING (url))
+        FROM (SELECT DISTINCT broken.*, source FROM broken JOIN $linkdb USING (url))
         GROUP BY ALL ORDER BY pages DESC, url""",
     ),
     "redirect_chains": Check(
         "Redirect chains",
         "Point the first address, and the links to it, straight at the last.",
         """
-        SELECT url, len(path) AS hops, path AS through FROM redirects
+        SELECT url, len(path) AS hops, path AS through FROM $redirects
         WHERE len(path) > 1 AND NOT is_loop ORDER BY hops DESC, url""",
     ),
     "redirect_loops": Check(
         "Redirect loops",
         "These never reach a page.",
         """
-        SELECT url, path AS through FROM redirects WHERE is_loop UNION ALL
-        SELECT url, [] FROM crawldb WHERE reason = 'redirect_loop' ORDER BY url""",
+        SELECT url, path AS through FROM $redirects WHERE is_loop UNION ALL
+        SELECT url, [] FROM $crawldb WHERE reason = 'redirect_loop' ORDER BY url""",
     ),
     "missing_titles": Check(
         "Missing titles",
         "Give each of these pages a title.",
-        "SELECT url FROM titles WHERE title = '' ORDER BY url",
+        "SELECT url FROM $titles WHERE title = '' ORDER BY url",
     ),
     "repeated_titles": Check(
         "Repeated titles",
         "Give each page of a host its own title, or name one of them as canonical.",
         """
-        SELECT title, count(*) AS pages, min(url, 10) AS urls FROM titles
-        SEMI JOIN (SELECT host, title FROM titles GROUP BY ALL HAVING count(*) > 1)
+        SELECT title, count(*) AS pages, min(url, 10) AS urls FROM $titles
+        SEMI JOIN (SELECT host, title FROM $titles GROUP BY ALL HAVING count(*) > 1)
         USING (host, title)
         WHERE title <> '' GROUP BY host, title ORDER BY pages DESC, urls""",
     ),
@@ -75,7 +77,7 @@ CHECKS = {
         "Likely soft 404s",
         "These say that there is no such page, but answer 200. They should answer 404.",
         f"""
-        SELECT url, title, heading FROM titles WHERE regexp_matches(title, '{_NOT_FOUND}', 'i')
+        SELECT url, title, heading FROM $titles WHERE regexp_matches(title, '{_NOT_FOUND}', 'i')
             OR regexp_matches(heading, '{_NOT_FOUND}', 'i') ORDER BY url""",
     ),
     "canonical_problems": Check(
@@ -83,7 +85,7 @@ CHECKS = {
         "A canonical link should name a live, indexable copy of its page, which names no other.",
         """
         WITH copies AS (
-            SELECT url, canonical, is_like_canonical FROM crawldb WHERE canonical IS NOT NULL)
+            SELECT url, canonical, is_like_canonical FROM $crawldb WHERE canonical IS NOT NULL)
         SELECT c.url, c.canonical, CASE
                    WHEN t.url IS NULL THEN 'not_in_the_crawl'
                    WHEN t.status = 'unfetched' THEN NULL
@@ -92,22 +94,22 @@ CHECKS = {
                    WHEN NOT c.is_like_canonical THEN 'different_page'
                    WHEN t.canonical = c.url THEN 'loop'
                    WHEN t.canonical IS NOT NULL THEN 'chain' END AS problem
-        FROM copies c LEFT JOIN crawldb t ON t.url = c.canonical
+        FROM copies c LEFT JOIN $crawldb t ON t.url = c.canonical
         WHERE problem IS NOT NULL ORDER BY c.url""",
     ),
     "orphans": Check(
         "Orphans",
         "A sitemap lists these, and no crawled page links to them.",
         """
-        SELECT url, sitemap FROM crawldb c
-        ANTI JOIN linkdb USING (url) ANTI JOIN redirects r ON r.path[-1] = c.url
+        SELECT url, sitemap FROM $crawldb c
+        ANTI JOIN $linkdb USING (url) ANTI JOIN $redirects r ON r.path[-1] = c.url
         WHERE sitemap IS NOT NULL AND depth > 0 ORDER BY url""",
     ),
     "failures": Check(
         "Failures by host and reason",
         "`nutchpy why URL` explains one, and `nutchpy retry` makes them due again.",
         """
-        SELECT host, reason, count(*) AS urls, min(url) AS example FROM crawldb
+        SELECT host, reason, count(*) AS urls, min(url) AS example FROM $crawldb
         WHERE reason IS NOT NULL AND (status = 'failed'
             OR (status = 'unfetched' AND first_fetched_at IS NOT NULL AND excluded_by IS NULL))
         GROUP BY ALL ORDER BY urls DESC, host, reason""",
@@ -122,7 +124,7 @@ CHECKS = {
         FROM (SELECT url, host, status = 'unfetched' AS is_waiting,
                      unnest(list_distinct(regexp_extract_all(url, '[?&]([^?&=]+)=', 1)))
                          AS parameter
-              FROM crawldb WHERE contains(url, '?'))
+              FROM $crawldb WHERE contains(url, '?'))
         GROUP BY host, parameter HAVING waiting > 0 AND known >= {_SWOLLEN}
         ORDER BY waiting DESC, host, parameter""",
     ),
@@ -133,21 +135,22 @@ CHECKS = {
         SELECT path, count(*) AS waiting, min(url) AS example,
                rejecting('^' || escaped(path)) AS setting
         FROM (SELECT url, regexp_extract(url, '^https?://[^/]+/[^/?]+/') AS path
-              FROM crawldb WHERE status = 'unfetched')
+              FROM $crawldb WHERE status = 'unfetched')
         WHERE path <> '' GROUP BY path HAVING waiting >= {_SWOLLEN}
         ORDER BY waiting DESC, path""",
     ),
 }
 
-PREPARATION = r"""
+_MACROS = r"""
     -- For a regular expression within TOML's single quotes.
     CREATE TEMP MACRO escaped(text) AS
         replace(regexp_replace(text, '[^A-Za-z0-9/:_%=,''-]', '\\\0', 'g'), chr(39), '\x27');
     CREATE TEMP MACRO rejecting(pattern) AS 'scope.rules = [''-' || pattern || ''']';
-
-    CREATE TEMP TABLE redirects AS
+"""
+_REDIRECTS = """
     WITH RECURSIVE
-    moves AS MATERIALIZED (SELECT url, redirect_to FROM crawldb WHERE starts_with(status, 'redir')),
+    moves AS MATERIALIZED (
+        SELECT url, redirect_to FROM $crawldb WHERE starts_with(status, 'redir')),
     walk AS (
         SELECT url, [redirect_to] AS path, redirect_to = url AS is_loop FROM moves
         UNION ALL
@@ -162,33 +165,38 @@ def audit(snapshot: Snapshot, limit: int) -> AuditReport:
     if snapshot.waiting_for("invertlinks"):
         notes.append("Broken links and orphans are not up to date until invertlinks has run.")
     with snapshot.sql() as sql:
-        for kind in (CRAWLDB, LINKDB):
-            sql.run(f"CREATE TEMP VIEW {kind.name} AS FROM {snapshot.table(kind).scan(sql)}")
-        sql.run(PREPARATION)
-        _gather_titles(snapshot, sql)
-        depths = sql.rows("SELECT depth, count(*) FROM crawldb GROUP BY 1 ORDER BY 1")
+        sql.run(_MACROS)
+        crawldb = snapshot.table(CRAWLDB).scan(sql)
+        relations = {
+            "crawldb": crawldb,
+            "linkdb": snapshot.table(LINKDB).scan(sql),
+            "redirects": sql.temp(Template(_REDIRECTS).substitute(crawldb=crawldb)),
+            "titles": _titles(snapshot, sql, crawldb),
+        }
+        depths = sql.rows(f"SELECT depth, count(*) FROM {crawldb} GROUP BY 1 ORDER BY 1")
         return AuditReport(
             urls=snapshot.table(CRAWLDB).rows,
-            statuses=sql.counts("SELECT status, count(*) FROM crawldb GROUP BY 1"),
+            statuses=sql.counts(f"SELECT status, count(*) FROM {crawldb} GROUP BY 1"),
             depths={str(depth): count for depth, count in depths},
-            findings={name: _finding(sql, check, limit) for name, check in CHECKS.items()},
+            findings={
+                name: _finding(sql, check, relations, limit) for name, check in CHECKS.items()
+            },
             notes=notes,
         )
 
 
-def _gather_titles(snapshot: Snapshot, sql: Sql) -> None:
-    sql.run("CREATE TEMP TABLE titles (url TEXT, host TEXT, title TEXT, heading TEXT)")
-    if segments := [segment for segment in snapshot.segments() if segment.files("parse_data")]:
-        sql.run(f"""
-            INSERT INTO titles SELECT url, host, coalesce(title, ''), coalesce(headings[1], '')
-            FROM {scan_segments(sql, segments, "parse_data")}
-            JOIN (SELECT url, host, content_segment AS segment FROM crawldb WHERE {EXPORTED})
-            USING (url, segment) WHERE contains(content_type, 'html')""")
+def _titles(snapshot: Snapshot, sql: Sql, crawldb: str) -> str:
+    """A relation of the title and first heading of each exported HTML page."""
+    return sql.temp(f"""
+        SELECT url, host, coalesce(title, '') AS title, coalesce(headings[1], '') AS heading
+        FROM {scan_segments(sql, snapshot.segments(), "parse_data")}
+        JOIN (SELECT url, host, content_segment AS segment FROM {crawldb} WHERE {EXPORTED})
+        USING (url, segment) WHERE contains(content_type, 'html')""")
 
 
-def _finding(sql: Sql, check: Check, limit: int) -> Finding:
+def _finding(sql: Sql, check: Check, relations: dict[str, str], limit: int) -> Finding:
     rows, count = [], 0
-    for batch in sql.stream(check.query):
+    for batch in sql.stream(Template(check.query).safe_substitute(relations)):
         rows += batch.slice(0, max(limit - count, 0)).to_pylist()
         count += len(batch)
     return Finding(title=check.title, advice=check.advice, count=count, rows=rows)

@@ -22,7 +22,7 @@ from nutchpy.urls.hosts import host_of, origin_of, site_of
 
 
 def check(fetcher: Fetcher, url: str, home: Store) -> CheckReport:
-    """`home` has the topic, if any, even when the fetcher works in a temporary folder."""
+    """Fetch and parse one URL. `home` has the topic, even if the fetch uses a temporary folder."""
     writer, host = fetcher.writer, host_of(url)
     is_new_crawl = not sites_in_scope(writer.table(HOSTDB))
     # As a seed only where that changes nothing lasting: a seed's redirect widens the scope.

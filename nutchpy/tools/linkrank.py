@@ -59,7 +59,7 @@ def in_blocks(edges: Iterable[pa.RecordBatch], sources: int) -> list[Block]:
 def pagerank(
     blocks: list[Block], degrees: NDArray[np.int64], pages: int, damping: float, threads: int
 ) -> Ranks:
-    """`degrees` counts each source's links, to any of the `pages`."""
+    """Compute PageRank. `degrees` counts each source's links to any of the `pages`."""
     ranks, steps = np.full(len(degrees), 1 / pages), 0
     with ThreadPoolExecutor(threads) as pool:
         while True:

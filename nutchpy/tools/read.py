@@ -58,7 +58,7 @@ class Selection:
 
 
 def select(snapshot: Snapshot, selection: Selection) -> Iterator[pa.RecordBatch]:
-    """In the order of the table's key, or for a segment as stored."""
+    """Read the selected rows: in the order of the table's key, or for a segment as stored."""
     key = selection.schema.names[0]
     value = selection.url
     if value is not None:

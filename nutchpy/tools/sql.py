@@ -34,7 +34,8 @@ def query(snapshot: Snapshot, text: str) -> Iterator[pa.RecordBatch]:
         except (duckdb.OutOfMemoryException, duckdb.InterruptException):
             raise
         except (duckdb.Error, OSError, pa.ArrowException) as error:
-            if snapshot.store.root in str(error):  # about the crawl's files, not about the query
+            # DuckDB has the same types for a file that the query names and one of the crawl's.
+            if snapshot.store.root in str(error):
                 raise
             raise UsageError(f"fix the query. {error}\nThe views are {', '.join(VIEWS)}.") from None
 

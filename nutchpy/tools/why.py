@@ -149,7 +149,7 @@ def _of_unknown(snapshot: Snapshot, report: WhyReport, rejection: str | None) ->
 
 
 def _chain(snapshot: Snapshot, row: Row) -> list[str]:
-    """From a seed or a sitemap. A parent that redirects stands for the page that it led to."""
+    """The URLs that lead from a seed or a sitemap to this row, redirects included."""
     crawldb, chain = snapshot.table(CRAWLDB), [row["url"]]
     while row["parent"] and row["parent"] not in chain and len(chain) < _LONGEST_CHAIN:
         steps, parent = [row["parent"]], crawldb.row(row["parent"])
@@ -185,7 +185,7 @@ def _inlinks(snapshot: Snapshot, url: str) -> tuple[int, list[Link]]:
 
 
 def _attempts(snapshot: Snapshot, url: str, row: Row | None) -> list[Attempt]:
-    """Only the segments of the time in which it was tried are read, and the unfinished ones."""
+    """A URL's attempts, from the unfinished segments and those of the time when it was tried."""
     first, last = (
         micros(row[name].timestamp()) if row and row[name] else 0
         for name in ("first_fetched_at", "fetched_at")

@@ -54,7 +54,7 @@ def has_public_suffix(host: str) -> bool:
 
 
 def is_ip_address(host: str) -> bool:
-    """For normalised hosts, in which a numeric last label can only end an IPv4 address."""
+    """Whether a normalised host is an address. Only IPv4 can have a numeric last label."""
     return host.startswith("[") or host.rpartition(".")[2].isdigit()
 
 

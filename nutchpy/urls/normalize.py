@@ -108,7 +108,7 @@ class Normalizer:
         return url
 
     def tidy(self, url: str) -> str:
-        """Only the steps that surely leave a resolved URL the same page, in the same folder."""
+        """Normalise a URL only in ways that surely leave it the same page, in the same folder."""
         address, mark, query = url.partition("?")
         if ";" in address or "%" in address:
             # Resolved again, because what is left of "..;jsessionid=1" is a dot segment.

@@ -143,7 +143,7 @@ class Scope:
         return self._first_rejection(self._filters, url)
 
     def reject_seed(self, url: str) -> str | None:
-        """Only the user's own rules and filters stand above a seed."""
+        """Say why a seed is not fetched. Only the user's own rules and filters can reject one."""
         return self._first_rejection(self._own_filters, url)
 
     def _first_rejection(self, filters: list[plugins.UrlFilter], url: str) -> str | None:

@@ -123,7 +123,7 @@ def reading_routes(crawl: Crawl) -> APIRouter:
 
     @router.get("/stats", responses=_NOT_READY)
     def get_stats(response: Response, may_rest: MayRest = False) -> reports.CrawlDbStats:
-        """As `nutchpy readdb`."""
+        """The CrawlDB's statistics, as `nutchpy readdb` gives them."""
         return answer(stats, response, may_rest) if crawl.version else reports.CrawlDbStats()
 
     @router.get("/activity", responses=_NOT_READY)
@@ -135,12 +135,12 @@ def reading_routes(crawl: Crawl) -> APIRouter:
     def search(
         q: Annotated[str, Query(max_length=10_000)] = "", limit: int = 10, page: int = 1
     ) -> reports.SearchReport:
-        """As `nutchpy search`."""
+        """Search the embedded index, as `nutchpy search` does."""
         return crawl.search(q, limit=limit, page=page)
 
     @router.get("/why")
     def why(url: Address) -> reports.WhyReport:
-        """As `nutchpy why`."""
+        """The story of one address, as `nutchpy why` tells it."""
         return crawl.why(url)
 
     @router.get("/page")
@@ -154,7 +154,7 @@ def reading_routes(crawl: Crawl) -> APIRouter:
 
     @router.get("/audit", responses=_NOT_READY)
     def get_audit(response: Response, may_rest: MayRest = False) -> reports.AuditReport:
-        """As `nutchpy audit`."""
+        """What is broken, as `nutchpy audit` finds it."""
         return answer(audit, response, may_rest)
 
     @router.get("/graph", responses=_NOT_READY)

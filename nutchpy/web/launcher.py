@@ -35,7 +35,7 @@ class Launcher:
         return list(self._messages)
 
     def start(self, url: str | None, options: dict[str, object]) -> None:
-        """`url` is normalised, so it cannot be taken for a file or an option."""
+        """Start a crawl. `url` must be normalised, or it could be taken for a file or option."""
         given = [f"--{name}={value}" for name, value in options.items() if value]
         command = [
             sys.executable,
@@ -64,7 +64,7 @@ class Launcher:
             ).start()
 
     def stop(self) -> None:
-        """It saves, and a later start goes on from there."""
+        """Stop the crawl. It saves its work, and a later start goes on from there."""
         if self._process:
             self._process.terminate()
             with suppress(subprocess.TimeoutExpired):

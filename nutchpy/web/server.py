@@ -38,7 +38,7 @@ def is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True)
 class Guard:
-    """Without a token only names of loopback are served, which defeats DNS rebinding."""
+    """Checks each request's token, or else that it names loopback, against DNS rebinding."""
 
     token: str | None
     cookie: str  # ports share cookies, so each console has a name of its own
@@ -83,7 +83,7 @@ def _refusal(status: int, message: str) -> Response:
 def serve(
     crawl: Crawl, overrides: list[str], host: str, port: int, announce: Callable[[str], None]
 ) -> None:
-    """Until it is interrupted. `overrides` are `-D` arguments for the crawls that it starts."""
+    """Serve until interrupted. `overrides` are `-D` arguments for the crawls that it starts."""
     token = token_for(host, os.environ.get("NUTCHPY_TOKEN"))
     is_ipv6 = ":" in host
     try:
@@ -128,7 +128,7 @@ def _app(crawl: Crawl, launcher: Launcher, guard: Guard) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     def refuse(request: Request, error: RequestValidationError) -> JSONResponse:
-        """Without FastAPI's echo of the input, which need not be valid text."""
+        """Refuse bad input without echoing it, since it need not be valid text."""
         problems = [{key: item[key] for key in ("type", "loc", "msg")} for item in error.errors()]
         return JSONResponse({"detail": problems}, 422)
 

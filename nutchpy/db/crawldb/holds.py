@@ -13,11 +13,12 @@ from nutchpy.clock import DAY, micros
 from nutchpy.db.crawldb.likeness import Text, find_stand_in
 from nutchpy.db.crawldb.scoring import LONGEST_CHAIN
 from nutchpy.db.crawldb.status import CRAWLDB, INDEXABLE, SETTLING
+from nutchpy.db.crawldb.tombstones import remove_urls
 from nutchpy.db.crawldb.update import apply_results, fail_results, results_of
-from nutchpy.db.linkdb import restore_links
+from nutchpy.db.linkdb import LINKDB, restore_links
 from nutchpy.db.pages import load_texts
 from nutchpy.reasons import Reason, Status
-from nutchpy.storage.segment import Segment
+from nutchpy.storage.segment import Segment, scan_segments
 from nutchpy.storage.sql import Sql, literal
 from nutchpy.storage.versions import Writer
 
@@ -53,7 +54,10 @@ def hold_mass_losses(writer: Writer, sql: Sql, segment: Segment, results: str, k
     held = _judge(sql, answers, rows)
     if not sql.count(held):
         return
-    _hold_earlier_losses(writer, sql, f"(FROM {held} WHERE NOT is_current AND held_runs IS NULL)")
+    earlier = f"(FROM {held} WHERE NOT is_current AND held_runs IS NULL)"
+    if sql.count(earlier):
+        _hold_earlier_losses(writer, sql, earlier)
+        _forget_what_they_led_to(writer, sql, earlier, results)
     current = f"(FROM {held} WHERE is_current)"
     sql.run(f"""
         UPDATE {results} r SET is_forced = has_lasted, held_because = if(has_lasted, NULL, fault)
@@ -215,8 +219,6 @@ def _judge(sql: Sql, answers: str, rows: str) -> str:
 
 def _hold_earlier_losses(writer: Writer, sql: Sql, losses: str) -> None:
     """Undo what the same bad night did in earlier segments, when it was too early to tell."""
-    if not sql.count(losses):
-        return
     good = _stored_results(writer, sql, f"(SELECT url, good_segment AS segment FROM {losses})")
     sql.run(f"UPDATE {good} SET is_forced = true")
     apply_results(writer, sql, good)
@@ -227,6 +229,26 @@ def _hold_earlier_losses(writer: Writer, sql: Sql, losses: str) -> None:
     for (name,) in sql.rows(f"SELECT DISTINCT segment FROM {losses}"):
         writer.segment(name).state.has_withheld = True
     restore_links(writer, sql, losses)
+
+
+def _forget_what_they_led_to(writer: Writer, sql: Sql, losses: str, results: str) -> None:
+    """Remove the URLs that only those answers brought in, such as a sign-in page."""
+    names = sql.rows(f"SELECT DISTINCT segment FROM {losses}")
+    queued = scan_segments(sql, [writer.segment(name) for (name,) in names], "crawl_parse")
+    found = sql.temp(f"""
+        SELECT unnest(through) AS url FROM {losses} UNION
+        SELECT q.url FROM {queued} q JOIN {losses} h
+        ON q.source = page AND q.segment = h.segment""")
+    new = sql.temp(f"""
+        SELECT url FROM {writer.table(CRAWLDB).scan_near(sql, found)} SEMI JOIN {found} USING (url)
+        WHERE parent IS NOT NULL AND sitemap IS NULL AND coalesce(
+            first_fetched_at >= (SELECT min(fetched_at) FROM {losses}), true)
+        EXCEPT
+        SELECT url FROM {writer.table(LINKDB).scan_near(sql, found)}
+        WHERE source NOT IN (
+            FROM {found} UNION SELECT url FROM {results} EXCEPT SELECT url FROM {losses})""")
+    remove_urls(writer, sql, new)
+    sql.run(f"DELETE FROM {results} WHERE url IN (FROM {new})")
 
 
 def accept_holds(writer: Writer, sql: Sql, held: str) -> None:

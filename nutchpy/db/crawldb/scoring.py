@@ -55,7 +55,10 @@ class Contributions(NamedTuple):
 def contributions(
     sql: Sql, results: str, known: str, links: str, max_hops: int | None
 ) -> Contributions:
-    """`known` has the stored rows of the `results`, and `links` the rows of crawl_parse."""
+    """Work out the score and depth that a segment passes on through links and redirects.
+
+    `known` has the stored rows of the `results`, and `links` the rows of crawl_parse.
+    """
     sources = sql.temp(f"""
         SELECT url, coalesce(k.score, r.score) AS score, coalesce(k.depth, r.depth) AS depth,
                k.metadata, k.url IS NOT NULL AS is_known, k.signature IS NULL AS is_first,
