@@ -15,6 +15,7 @@ from benchmarks import (
     scale,
     soak,
     tables,
+    text,
 )
 
 BENCHMARKS = {
@@ -24,6 +25,7 @@ BENCHMARKS = {
         crawls.https,
         crawls.one_site,
         crawls.other_manuals,
+        text.text,
         polite.polite,
         polite.delay_bound,
         tables.tables,

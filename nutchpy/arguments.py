@@ -16,7 +16,7 @@ Part = Literal[
     "crawl_generate", "crawl_fetch", "content", "crawl_parse", "parse_data", "parse_text"
 ]
 TableName = Literal["crawldb", "linkdb", "hostdb", Part]
-ExportFormat = Literal["jsonl", "json", "csv", "parquet", "warc", "files"]
+ExportFormat = Literal["jsonl", "json", "csv", "parquet", "warc", "files", "markdown"]
 StatusName = Literal[
     "unfetched",
     "fetched",

@@ -298,33 +298,57 @@ class Crawl:
         *,
         format: ExportFormat | None = None,
         collect: str | None = None,
+        markdown: bool = False,
+        chunks: int | None = None,
+        records: str | None = None,
     ) -> reports.ExportReport:
-        """Write out the pages: in the format that a file's name asks for, or else as JSON Lines."""
+        """Write out the pages: in the format that a file's name asks for, or else as JSON Lines.
+
+        `markdown` adds that field. In place of pages, `chunks` gives pieces of at most that many
+        characters, and `records` the items of an extracted list.
+        """
+        from nutchpy.export import run
         from nutchpy.export.formats import format_of
-        from nutchpy.export.run import export, export_files, export_warc
 
         out = os.fspath(output) if isinstance(output, str | os.PathLike) else output
         name = out if isinstance(out, str) else None
         chosen = format or format_of(name, ("jsonl", "json", "csv", "parquet", "warc"), "jsonl")
-        if chosen == "files":
-            if not isinstance(out, str):
-                raise UsageError("`format='files'` writes a folder. Name it with `output=`.")
-            with self._reading(self._settings_with({"scope.collect": collect})) as snapshot:
-                return export_files(snapshot, out)
-        if collect:
+        if collect and chosen != "files":
             raise UsageError("`collect=` chooses among files. Add `format='files'`.")
-        with self._reading() as snapshot:
-            return export_warc(snapshot, out) if chosen == "warc" else export(snapshot, out, chosen)
+        if records is not None and (markdown or chunks is not None):
+            raise UsageError("`records=` goes with neither `markdown=True` nor `chunks=`.")
+        has_rows = chunks is not None or records is not None or (markdown and chosen != "markdown")
+        if has_rows and chosen in ("warc", "files", "markdown"):
+            raise UsageError(
+                f"`format={chosen!r}` has no rows. Choose jsonl, json, csv or parquet."
+            )
+        if chosen in ("files", "markdown") and name is None:
+            raise UsageError(f"`format={chosen!r}` writes a folder. Name it with `output=`.")
+        with self._reading(self._settings_with({"scope.collect": collect})) as snapshot:
+            match chosen:
+                case "files":
+                    return run.export_files(snapshot, str(name))
+                case "markdown":
+                    return run.export_markdown(snapshot, str(name))
+                case "warc":
+                    return run.export_warc(snapshot, out)
+            return run.export(
+                snapshot, out, chosen, markdown=markdown, chunks=chunks, records=records
+            )
 
-    def pages(self, columns: Sequence[str] | None = None) -> Stream:
-        """The newest version of each exported page. Naming `columns` spares reading the others."""
-        from nutchpy.db.pages import exported_pages
+    def pages(self, columns: Sequence[str] | None = None, *, markdown: bool = False) -> Stream:
+        """The newest version of each exported page. Naming `columns` spares reading the others.
 
+        The column `markdown` is made only if it is named, or with `markdown=True`.
+        """
+        from nutchpy.export.run import page_stream
+
+        known = schemas.PAGES.append(schemas.MARKDOWN_FIELD)
         names = schemas.PAGES.names if columns is None else _listed(columns)
-        if not names or set(names) - set(schemas.PAGES.names):
-            raise UsageError(f"`columns=` takes some of: {', '.join(schemas.PAGES.names)}.")
-        schema = schemas.subset(schemas.PAGES, names)
-        return self._stream(schema, lambda snapshot: exported_pages(snapshot, schema))
+        if not names or set(names) - set(known.names):
+            raise UsageError(f"`columns=` takes some of: {', '.join(known.names)}.")
+        schema = schemas.subset(known, dict.fromkeys([*names, "markdown"] if markdown else names))
+        return self._stream(schema, lambda snapshot: page_stream(snapshot, schema))
 
     def path(self, table: TableName = "crawldb", segment: PathLike | None = None) -> list[str]:
         """The current files of a database, or of one part of the segments."""
@@ -412,14 +436,28 @@ class Crawl:
         start = os.fspath(since) if isinstance(since, os.PathLike) else since
         return self._stream(CHANGES, lambda snapshot: changes(snapshot, start))
 
-    def documents(self, since: int = 0) -> Stream:
+    def documents(self, since: int = 0, *, markdown: bool = False) -> Stream:
         """What changed after a version: `pages` with the columns `deleted` and `version`.
 
         Pass the highest `version` of the last stream that was read to its end.
         """
-        from nutchpy.db.pages import DOCUMENTS, documents
+        from nutchpy.db.pages import DOCUMENTS
+        from nutchpy.export.run import page_stream
 
-        return self._stream(DOCUMENTS, lambda snapshot: documents(snapshot, int(since)))
+        schema = DOCUMENTS.append(schemas.MARKDOWN_FIELD) if markdown else DOCUMENTS
+        return self._stream(schema, lambda snapshot: page_stream(snapshot, schema, int(since)))
+
+    def chunks(self, size: int = 2000, since: int = 0) -> Stream:
+        """The Markdown chunks of the pages that changed after a version, as `documents` has it.
+
+        A page's chunks come in one batch, and replace all that it had. A page that has none any
+        more gives one row in which `deleted` is true.
+        """
+        from nutchpy.db.pages import CHANGE
+        from nutchpy.export.run import chunk_stream
+
+        schema = pa.schema([*schemas.CHUNKS, *CHANGE])
+        return self._stream(schema, lambda snapshot: chunk_stream(snapshot, int(size), int(since)))
 
     def index(
         self, segments: OneOrMany | None = None, *, to: str | None = None, full: bool = False

@@ -1,8 +1,11 @@
 """What a parser makes of one body."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from typing import NamedTuple
 
+# A signature starts with this many characters that stand for the way in which its text was made.
+RECIPE_TAG = 5
 MAX_HEADINGS = 1000
 _MAX_HEADING_LENGTH = 500
 
@@ -47,9 +50,12 @@ ANCHOR = LinkKind("a")
 class Document:
     base_url: str
     title: str = ""
-    text: str = ""  # white space is collapsed later
+    text: str = ""  # a line for each paragraph or other block
     description: str | None = None
     language: str | None = None
+    author: str | None = None
+    published: date | None = None
+    modified: date | None = None
     canonical: str | None = None  # as written
     headings: list[str] = field(default_factory=list)
     json_ld: list[str] = field(default_factory=list)
@@ -70,4 +76,14 @@ class Document:
 
 
 def squeeze(text: str) -> str:
-    return " ".join(text.split())
+    """A title, a heading or the like, on one line."""
+    return " ".join(visible(text).split())
+
+
+def visible(text: str) -> str:
+    """Text with no soft hyphens or other characters that a reader does not see."""
+    if not text.isascii():
+        text = text.replace("\xa0", " ")
+        for character in "\xad\u200b\u2060\ufeff":
+            text = text.replace(character, "")
+    return text

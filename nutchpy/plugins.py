@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from nutchpy.config.settings import Settings
 from nutchpy.errors import NutchpyError, SettingsError
+from nutchpy.media import OFFICE_TYPES
 
 if TYPE_CHECKING:
     from nutchpy.document import Document, Page
@@ -48,7 +49,6 @@ _METHODS = {
     "scoring": "weigh",
 }
 _HTML, _PLAIN = "nutchpy.parsing.html:HtmlParser", "nutchpy.parsing.plain:PlainParser"
-_DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 BUILT_IN = {
     "url_filters": {
         "media": "nutchpy.urls.scope:Media",
@@ -59,9 +59,12 @@ BUILT_IN = {
     "url_normalizers": {"rewrites": "nutchpy.urls.normalize:Rewrites"},
     "parsers": {
         **dict.fromkeys(("text/html", "application/xhtml+xml"), _HTML),
-        **dict.fromkeys(("text/plain", "text/markdown", "text/x-markdown", "text/x-rst"), _PLAIN),
+        **dict.fromkeys(("text/plain", "text/x-rst"), _PLAIN),
+        **dict.fromkeys(
+            ("text/markdown", "text/x-markdown"), "nutchpy.parsing.plain:MarkdownParser"
+        ),
         "application/pdf": "nutchpy.parsing.pdf:PdfParser",
-        _DOCX: "nutchpy.parsing.word:WordParser",
+        **dict.fromkeys(OFFICE_TYPES.values(), "nutchpy.parsing.office:OfficeParser"),
     },
     "scoring": {"opic": "nutchpy.db.crawldb.scoring:EqualShares"},
     "destinations": {

@@ -194,9 +194,12 @@ PARSE_DATA = pa.schema(
         "outlinks": pa.list_(OUTLINK),
         "relevance": pa.float64(),
         "off_topic": pa.bool_(),
+        "author": TEXT,
+        "published": pa.date32(),
+        "modified": pa.date32(),
+        "text_settings": TEXT,
     }
 )
-
 PARSE_TEXT = pa.schema({"url": TEXT, "text": TEXT})
 
 SEGMENT_PARTS = {
@@ -229,8 +232,15 @@ PAGES = pa.schema(
         ("headings", TEXTS),
         pa.field("json_ld", TEXTS, metadata=IS_JSON),
         pa.field("fields", TEXT, metadata=IS_JSON),
+        ("author", TEXT),
+        ("published", pa.date32()),
+        ("modified", pa.date32()),
     ]
 )
+
+
+MARKDOWN_FIELD = pa.field("markdown", TEXT)  # which is made on demand, and never stored
+CHUNKS = pa.schema({"id": TEXT, "url": TEXT, "title": TEXT, "headings": TEXTS, "text": TEXT})
 
 
 def to_table(rows: Sequence[Row], schema: pa.Schema) -> pa.Table:

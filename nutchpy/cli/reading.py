@@ -174,10 +174,20 @@ def export(
     call: Call,
     format: Annotated[
         ExportFormat | None,
-        typer.Option(help="By default as the file's name asks, or jsonl. files fills a folder."),
+        typer.Option(
+            help="By default as the file's name asks, or jsonl. files and markdown fill a folder."
+        ),
     ] = None,
     output: Output = None,
     collect: Collect = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Add each page's Markdown.")] = False,
+    chunks: Annotated[
+        int | None, typer.Option(metavar="N", help="Pieces of Markdown, of at most N characters.")
+    ] = None,
+    records: Annotated[
+        str | None,
+        typer.Option(metavar="FIELD", help="A row for each record of an extracted list."),
+    ] = None,
 ) -> None:
     """Write out the pages.
 
@@ -187,12 +197,17 @@ def export(
     Examples:
       nutchpy export > pages.jsonl
       nutchpy export -o pages.csv
+      nutchpy export --chunks 2000 -o chunks.jsonl
+      nutchpy export --records products -o products.csv
+      nutchpy export --format markdown -o pages
       nutchpy export -o pages.warc.gz
       nutchpy export --format files -o downloads
     """
     to_stdout = output in (None, "-")
     target = data_output(is_binary=format in ("parquet", "warc")) if to_stdout else str(output)
-    report = call.open().export(target, format=format, collect=collect)
+    report = call.open().export(
+        target, format=format, collect=collect, markdown=markdown, chunks=chunks, records=records
+    )
     call.show(report, beside_data=to_stdout)
 
 

@@ -22,6 +22,7 @@ SETTINGS_FILE = "nutchpy.toml"
 _MAX_FILE_BYTES = 4 * 1024**2
 _UNIT_PARSERS = {"duration": parse_duration, "size": parse_size}
 _SECRET_KEYS = {"fetch.proxy", "access.sites", "index.to", "plugins.options"}
+_ATTRIBUTE_SELECTOR = re.compile(r"\[[a-z][\w-]*(?:\]|[~|^$*]?=)")  # which no TOML list starts like
 _PATH_KEYS = {"fetch.ca_file", "access.cookies_file"}
 
 
@@ -128,7 +129,7 @@ def _from_text(text: str, kind: inspect.Type) -> object:
         case inspect.Metadata(extra={"unit": unit}):
             return _UNIT_PARSERS[unit](text)
         case inspect.VarTupleType() | inspect.DictType():
-            if word.startswith(("[", "{")):
+            if word.startswith(("[", "{")) and not _ATTRIBUTE_SELECTOR.match(word):
                 with suppress(tomllib.TOMLDecodeError):
                     return tomllib.loads(f"value = {text}")["value"]
                 raise ValueError("""expected a TOML value such as ['a', 'b']""")
@@ -172,12 +173,24 @@ def check_settings(settings: Settings) -> None:
 
         check_pattern("extract.rules", extraction.url)
         compile_fields(extraction.fields)
-    if settings.parse.main_text:
-        require_extra("main-text", "trafilatura", "parse.main_text")
+    _check_selectors("parse.content", settings.parse.content)
+    _check_selectors("parse.exclude", settings.parse.exclude)
     if settings.focus.enabled:
         require_extra("focus", "underthesea", "focus.enabled")
     if settings.run.scheduler:
         require_extra("cluster", "distributed", "run.scheduler")
+
+
+def _check_selectors(key: str, selectors: tuple[str, ...]) -> None:
+    for selector in selectors:
+        from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+        try:
+            LexborHTMLParser("").css(selector)
+        except SelectolaxError:
+            raise SettingsError(
+                f'{key}: {selector!r} is no CSS selector. Write one such as "main" or ".advert".'
+            ) from None
 
 
 def _check_site(site: SiteAccess) -> None:

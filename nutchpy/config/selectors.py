@@ -9,7 +9,7 @@ from cssselect import HTMLTranslator, SelectorError
 from lxml import etree
 
 from nutchpy.config.settings import FieldRule
-from nutchpy.errors import SettingsError
+from nutchpy.errors import SettingsError, require_extra
 
 _NAME = re.compile(r"[^\W\d][\w-]*")
 _MAX_NESTING = 8
@@ -20,6 +20,7 @@ class Field(NamedTuple):
     select: etree.XPath
     attribute: str | None
     many: bool
+    format: str
     fields: "list[Field]"
 
 
@@ -40,6 +41,10 @@ def _compile(name: str, rule: str | FieldRule, nesting: int) -> Field:
         raise SettingsError(f"{problem}: give it either css or xpath.")
     if rule.fields and rule.attribute:
         raise SettingsError(f"{problem}: records have fields, and no attribute of their own.")
+    if rule.format != "text" and (rule.fields or rule.attribute):
+        raise SettingsError(f"{problem}: format is for an element. Leave out attribute and fields.")
+    if rule.format == "markdown":
+        require_extra("markdown", "turbohtml", "Markdown")
     try:
         select = _selector(rule.css, rule.xpath, is_nested=bool(nesting))
     except (SelectorError, etree.XPathError, ValueError, RecursionError) as error:
@@ -50,7 +55,7 @@ def _compile(name: str, rule: str | FieldRule, nesting: int) -> Field:
         raise SettingsError(message) from None
     attribute = rule.attribute and rule.attribute.lower()
     fields = compile_fields(rule.fields, nesting + 1)
-    return Field(name, select, attribute, rule.many or bool(fields), fields)
+    return Field(name, select, attribute, rule.many or bool(fields), rule.format, fields)
 
 
 @lru_cache(maxsize=1024)

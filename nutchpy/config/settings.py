@@ -94,7 +94,9 @@ class FetchSettings(Section, frozen=True):
 
 
 class ParseSettings(Section, frozen=True):
-    main_text: bool = False
+    main_text: bool = True
+    content: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
     timeout: PositiveSeconds = 30.0
     max_memory: Annotated[int, Meta(ge=256 * MB, extra=_SIZE)] = 640 * MB
 
@@ -104,6 +106,7 @@ class FieldRule(Section, frozen=True):
     xpath: str | None = None
     attribute: str | None = None
     many: bool = False
+    format: Literal["text", "html", "markdown"] = "text"
     fields: "dict[str, str | FieldRule]" = {}
 
 
@@ -118,6 +121,7 @@ class ExtractSettings(Section, frozen=True):
 
 class IndexSettings(Section, frozen=True):
     to: str | None = None
+    markdown: bool = False
     batch_bytes: Annotated[int, Meta(ge=65_536, le=15 * MB, extra=_SIZE)] = 5 * MB
     max_wait: Seconds = 60.0
 

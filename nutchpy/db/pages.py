@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED
 from nutchpy.db.crawldb.tombstones import FORGOTTEN
 from nutchpy.db.linkdb import LINKDB, gather_anchors
+from nutchpy.document import Page
 from nutchpy.errors import StorageError
-from nutchpy.schemas import PAGES
+from nutchpy.schemas import PAGES, TEXT, conformed
 from nutchpy.storage.parquet import open_parquet, read_groups
 from nutchpy.storage.segment import SegmentFolder, scan_segments
 from nutchpy.storage.sql import Sql
@@ -54,30 +55,52 @@ def load_texts(snapshot: Snapshot, sql: Sql, pages: str) -> str:
 def locate(snapshot: Snapshot, sql: Sql, rows: str, stored: Stored) -> Iterator[pa.RecordBatch]:
     """A relation's rows with the `file_name` and `position` of their pages, in stored order."""
     counts = sql.counts(f"SELECT content_segment, count(*) FROM {rows} GROUP BY 1")
-    part = next(iter(stored))
-    segments = [snapshot.segment(name) for name in sorted(counts)]
-    files = [(item, name) for item in segments for name in item.manifest.files.get(part, [])]
     missing = sum(counts.values())
-    if files:
-        owners = {
-            "file": pa.arange(0, len(files)),
-            "content_segment": [segment.name for segment, _ in files],
-            "file_name": [name for _, name in files],
-        }
-
-        paths = [segment.path(part, name) for segment, name in files]
+    if missing:
+        places = _places(snapshot, sql, sorted(counts), next(iter(stored)))
         query = f"""
-            SELECT r.*, file, file_name, position
-            FROM (SELECT url, file_index AS file, file_row_number AS position
-                  FROM {sql.scan(paths)})
-            JOIN {sql.bind(pa.table(owners))} USING (file)
-            JOIN {rows} r USING (url, content_segment)
-            ORDER BY file, position"""
+            SELECT r.*, file, file_name, position FROM {places}
+            JOIN {rows} r USING (url, content_segment) ORDER BY file, position"""
         for batch in sql.stream(query, _ROWS_AT_ONCE):
             missing -= len(batch)
             yield batch
     if missing:
         raise StorageError(f"{missing} pages are missing from their segments. Run: nutchpy verify")
+
+
+def _places(snapshot: Snapshot, sql: Sql, names: list[str], part: str) -> str:
+    """A relation of where each `url` of these segments stands in one part of them."""
+    segments = map(snapshot.segment, names)
+    files = [(item, name) for item in segments for name in item.manifest.files.get(part, [])]
+    if not files:
+        raise StorageError("pages are missing from their segments. Run: nutchpy verify")
+    owners = {
+        "file": pa.arange(0, len(files)),
+        "content_segment": [segment.name for segment, _ in files],
+        "file_name": [name for _, name in files],
+    }
+    paths = [segment.path(part, name) for segment, name in files]
+    return f"""(
+        FROM (SELECT url, file_index AS file, file_row_number AS position FROM {sql.scan(paths)})
+        JOIN {sql.bind(pa.table(owners))} USING (file))"""
+
+
+def pages_in(rows: pa.Table) -> Iterator[Page]:
+    """Rows of a segment's content as responses, copied out of Arrow one at a time."""
+    urls, types, headers, truncated, served_from = (
+        rows[name].to_pylist() for name in Page._fields if name != "body"
+    )
+    bodies = (body.as_py() for body in rows["body"])
+    return map(Page, urls, types, map(dict, headers), bodies, truncated, served_from)
+
+
+def read_bodies(store: Store, rows: pa.RecordBatch) -> Iterator[Page]:
+    """The responses behind rows that were located with `BODY_PLACES`, in the order of storage."""
+    places = rows.select(["url", "content_segment", *_BODY_PLACE])
+    places = places.rename_columns(["url", "content_segment", "file", "file_name", "position"])
+    ordered = places.sort_by([("file", "ascending"), ("position", "ascending")])
+    for stored in read_located(store, [ordered], {"content": list(Page._fields[1:])}):
+        yield from pages_in(stored)
 
 
 def read_located(
@@ -116,15 +139,21 @@ def _pick(
             first = last
 
 
-# A page's columns, by where they are stored.
+# A page's columns, by where they are stored. An exported column is in `_OF_CRAWLDB` or `_STORED`.
 _RENAMED = {"fetched_at": "settled_at", "digest": "signature"}
 _OF_CRAWLDB = "url host fetched_at digest score link_rank depth metadata".split()
-_FROM_CRAWLDB = ", ".join(f"{_RENAMED.get(name, name)} AS {name}" for name in _OF_CRAWLDB)
+_SELECTED = ", ".join(f"{_RENAMED.get(name, name)} AS {name}" for name in _OF_CRAWLDB)
 _STORED = {
-    "parse_data": "title description language content_type headings json_ld fields".split(),
+    "parse_data": """
+        title description language content_type headings json_ld fields author published modified
+    """.split(),
     "parse_text": ["text"],
 }
-DOCUMENTS = pa.schema([*PAGES, ("deleted", pa.bool_()), ("version", pa.int64())])
+CHANGE = pa.schema({"deleted": pa.bool_(), "version": pa.int64()})
+DOCUMENTS = pa.schema([*PAGES, *CHANGE])
+_BODY_PLACE = {"body_file": pa.int64(), "body_file_name": TEXT, "body_position": pa.int64()}
+# A stream that has these columns too can be given to `read_bodies`.
+BODY_PLACES = pa.schema({"content_segment": TEXT, "text_settings": TEXT} | _BODY_PLACE)
 
 
 def pages_view(snapshot: Snapshot, sql: Sql) -> str:
@@ -138,34 +167,36 @@ def pages_view(snapshot: Snapshot, sql: Sql) -> str:
     columns = ", ".join(name for name in PAGES.names if name != "anchors")
     return f"""(
         SELECT {columns}, relevance, outlinks FROM (
-            SELECT {_FROM_CRAWLDB}, relevance, content_segment AS segment
+            SELECT {_SELECTED}, relevance, content_segment AS segment
             FROM {snapshot.table(CRAWLDB).scan(sql)} WHERE {EXPORTED}) {parts})"""
 
 
 def exported_pages(snapshot: Snapshot, schema: pa.Schema = PAGES) -> Iterator[pa.RecordBatch]:
     with snapshot.sql() as sql:
         rows = versioned_rows(snapshot, sql)
-        yield from read_pages(
-            snapshot.store, locate_pages(snapshot, sql, rows, "anchors" in schema.names), schema
-        )
+        yield from read_pages(snapshot.store, locate_pages(snapshot, sql, rows, schema), schema)
 
 
-def documents(snapshot: Snapshot, since: int) -> Iterator[pa.RecordBatch]:
+def documents(
+    snapshot: Snapshot, since: int, schema: pa.Schema = DOCUMENTS
+) -> Iterator[pa.RecordBatch]:
     """The deletions after a version of the crawl, then the pages that are new or changed."""
     with snapshot.sql() as sql:
-        rows = f"(FROM {versioned_rows(snapshot, sql)} WHERE version > {since})"
-        for batch in sql.stream(f"""
-            FROM {sql.bind(DOCUMENTS.empty_table())} UNION ALL BY NAME
-            SELECT url, host, deleted, version FROM {rows} WHERE deleted"""):
-            yield batch.cast(DOCUMENTS)
-        yield from read_pages(snapshot.store, locate_pages(snapshot, sql, rows), DOCUMENTS)
+        rows = versioned_rows(snapshot, sql, counts_links="anchors" in schema.names)
+        rows = f"(FROM {rows} WHERE version > {since})"
+        for batch in sql.stream(f"SELECT url, host, deleted, version FROM {rows} WHERE deleted"):
+            yield from conformed(pa.table(batch), schema).to_batches()
+        yield from read_pages(snapshot.store, locate_pages(snapshot, sql, rows, schema), schema)
 
 
-def versioned_rows(snapshot: Snapshot, sql: Sql) -> str:
-    """A relation for each URL that is or once was exported, and when that last changed."""
+def versioned_rows(snapshot: Snapshot, sql: Sql, counts_links: bool = True) -> str:
+    """A relation for each URL that is or once was exported, and when that last changed.
+
+    With `counts_links`, other anchor texts or another link rank are a change too.
+    """
     known = f"""(
-        SELECT {_FROM_CRAWLDB}, content_segment, NOT {EXPORTED} AS deleted,
-               if(deleted, changed_version, greatest(
+        SELECT {_SELECTED}, content_segment, NOT {EXPORTED} AS deleted,
+               if(deleted OR NOT {counts_links}, changed_version, greatest(
                    changed_version, relinked_version, {snapshot.state.relinked_version})) AS version
         FROM {snapshot.table(CRAWLDB).scan(sql)}
         WHERE changed_version IS NOT NULL OR {EXPORTED})"""
@@ -179,11 +210,17 @@ def versioned_rows(snapshot: Snapshot, sql: Sql) -> str:
 
 
 def locate_pages(
-    snapshot: Snapshot, sql: Sql, rows: str, with_anchors: bool = True
+    snapshot: Snapshot, sql: Sql, rows: str, schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
     """Find where the live pages among these `versioned_rows` are stored, for `read_pages`."""
     live = sql.temp(f"FROM {rows} WHERE NOT deleted")
-    if with_anchors:
+    if "body_file" in schema.names and sql.count(live):
+        names = [name for (name,) in sql.rows(f"SELECT DISTINCT content_segment FROM {live}")]
+        live = sql.temp(f"""
+            SELECT p.*, file AS body_file, file_name AS body_file_name, position AS body_position
+            FROM {live} p JOIN {_places(snapshot, sql, names, "content")}
+            USING (url, content_segment)""")
+    if "anchors" in schema.names:
         live = f"""(
             SELECT p.*, coalesce(a.anchors, []) AS anchors FROM {live} p
             LEFT JOIN {gather_anchors(snapshot.table(LINKDB), sql, live)} a USING (url))"""
@@ -196,5 +233,7 @@ def read_pages(
     wanted = {
         part: [name for name in names if name in schema.names] for part, names in _STORED.items()
     }
+    if "text_settings" in schema.names:
+        wanted["parse_data"].append("text_settings")
     for rows in read_located(store, located, wanted):
         yield from rows.select(schema.names).cast(schema).to_batches()

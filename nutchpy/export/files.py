@@ -1,28 +1,35 @@
 """Saving collected files in a folder, under names that are safe on any system."""
 
 import hashlib
+import json
 import mimetypes
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 from email.message import Message
 from typing import Any
 from urllib.parse import unquote
 
 import msgspec
+import pyarrow as pa
 
 from nutchpy.db.crawldb.status import CRAWLDB, HAS_FILE
 from nutchpy.db.pages import with_stored_columns
 from nutchpy.errors import UsageError
 from nutchpy.export.formats import output_file
-from nutchpy.parsing.markup import BINARY, DOCX, HTML_TYPES, media_type
+from nutchpy.media import BINARY, HTML_TYPES, MARKDOWN, OFFICE_TYPES, media_type
 from nutchpy.storage.versions import Snapshot
+from nutchpy.urls.hosts import host_of
 from nutchpy.urls.scope import extension_of
 
 LISTING = "files.jsonl"
 
 _STORED = {"content": ["content_type", "headers", "body", "truncated"]}
-_UNLISTED_TYPES = {DOCX: ["docx"], "application/x-zip-compressed": ["zip"]}
+_UNLISTED_TYPES = {kind: [name] for name, kind in OFFICE_TYPES.items()} | {
+    "application/x-zip-compressed": ["zip"]
+}
 _MAX_NAME_BYTES = 100
 
 
@@ -35,27 +42,71 @@ def save_files(snapshot: Snapshot, folder: str, types: frozenset[str]) -> Counte
     make_folder(folder)
     with snapshot.sql() as sql, output_file(os.path.join(folder, LISTING)) as listing:
         live = f"""
-            SELECT url, host, content_segment FROM {snapshot.table(CRAWLDB).scan(sql)}
+            SELECT url, content_segment FROM {snapshot.table(CRAWLDB).scan(sql)}
             WHERE {HAS_FILE}"""
         for rows in with_stored_columns(snapshot, sql, live, _STORED):
             for row in rows.to_pylist():
                 kind = media_type(row["content_type"], row["body"])
-                if not (extension := _wanted_extension(_offered_name(row), kind, types)):
+                name = _offered_name(row)
+                if not (extension := _wanted_extension(name, kind, types)):
                     counts["other_type"] += 1
                 elif row["truncated"]:
                     counts["truncated"] += 1
                 else:
-                    path = _save(folder, row["url"], row["host"], extension, row["body"])
+                    path = save_file(folder, row["url"], name, extension, row["body"])
                     entry = {"url": row["url"], "file": path, "content_type": kind}
                     listing.write(msgspec.json.encode(entry) + b"\n")
                     counts["saved"] += 1
     return counts
 
 
+def save_markdown(pages: Iterable[pa.RecordBatch], folder: str) -> int:
+    """Save each page with front matter. The files of an earlier export that are outdated go."""
+    make_folder(folder)
+    outdated = _listed_markdown(folder)
+    count = 0
+    with output_file(os.path.join(folder, LISTING)) as listing:
+        for page in (row for batch in pages for row in batch.to_pylist()):
+            markdown, url = page.pop("markdown"), page["url"]
+            # A JSON string is a YAML one too, so no title can break out of its line.
+            front = "".join(
+                f"{name}: {msgspec.json.encode(value).decode()}\n"
+                for name, value in page.items()
+                if value
+            )
+            name = re.sub(r"\.(?:html?|php|aspx?)$", "", name_in(url))
+            path = save_file(folder, url, name, "md", f"---\n{front}---\n\n{markdown}\n".encode())
+            entry = {"url": url, "file": path, "content_type": MARKDOWN, "is_converted": True}
+            listing.write(msgspec.json.encode(entry) + b"\n")
+            outdated.discard(path)
+            count += 1
+        for path in outdated:
+            with suppress(FileNotFoundError):
+                os.remove(os.path.join(folder, path))
+    return count
+
+
+def _listed_markdown(folder: str) -> set[str]:
+    """The files that an earlier export wrote, by its listing and by the form of their names."""
+    with (
+        suppress(OSError, ValueError, KeyError, AttributeError),
+        open(os.path.join(folder, LISTING), "rb") as file,
+    ):
+        paths = (entry["file"] for entry in map(json.loads, file) if entry.get("is_converted"))
+        return set(filter(re.compile(r"\w[\w.-]*/[\w.-]+-[0-9a-f]{12}\.md").fullmatch, paths))
+    return set()
+
+
 def _offered_name(row: dict[str, Any]) -> str:
     headers = Message()
-    headers["Content-Disposition"] = dict(row["headers"]).get("content-disposition", "")
-    return str(headers.get_filename() or row["url"])
+    # Headers are stored as Latin-1, and servers mostly mean UTF-8.
+    offer = dict(row["headers"]).get("content-disposition", "").encode("latin-1")
+    headers["Content-Disposition"] = offer.decode(errors="replace")
+    return str(headers.get_filename() or name_in(row["url"])).replace("?", "_")
+
+
+def name_in(url: str) -> str:
+    return unquote(url.partition("?")[0].rstrip("/").rpartition("/")[2]).replace("/", "_")
 
 
 def _wanted_extension(offered: str, kind: str, types: frozenset[str]) -> str | None:
@@ -72,8 +123,9 @@ def _wanted_extension(offered: str, kind: str, types: frozenset[str]) -> str | N
     return next(iter(candidates), "bin")
 
 
-def _save(folder: str, url: str, host: str, extension: str, body: bytes) -> str:
-    name = unquote(url.partition("?")[0].rpartition("/")[2])
+def save_file(folder: str, url: str, name: str, extension: str, body: bytes) -> str:
+    """Save under a safe form of `name`, in a folder for the host. Returns the relative path."""
+    host, name = host_of(url), re.split(r"[/\\]", name)[-1]
     stem = name[: -len(extension) - 1] if name.lower().endswith(f".{extension}") else name
     digest = hashlib.sha256(url.encode()).hexdigest()[:12]
     path = f"{_safe(host)}/{_safe(stem)}-{digest}.{_safe(extension)[:10]}"

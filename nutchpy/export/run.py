@@ -1,5 +1,6 @@
 """export: the newest version of each live, canonical, indexable page."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import IO
 
@@ -7,18 +8,76 @@ import pyarrow as pa
 
 from nutchpy.db.crawldb.schedule import unfinished_segments
 from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED, HAS_FILE, WHY_NOT_EXPORTED
-from nutchpy.db.pages import exported_pages
+from nutchpy.db.pages import CHANGE, documents, exported_pages
+from nutchpy.errors import UsageError
 from nutchpy.export.formats import WRITERS, output_file, write_file
 from nutchpy.reports import Counts, ExportReport, add_counts
-from nutchpy.schemas import PAGES
+from nutchpy.schemas import CHUNKS, MARKDOWN_FIELD, PAGES, subset
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.scope import file_types
 
 
-def export(snapshot: Snapshot, out: str | IO[bytes], format: str) -> ExportReport:
-    pages = pa.RecordBatchReader.from_batches(PAGES, exported_pages(snapshot))
-    count = write_file(pages, format, out) if isinstance(out, str) else WRITERS[format](pages, out)
+def page_stream(
+    snapshot: Snapshot, schema: pa.Schema, since: int | None = None
+) -> Iterator[pa.RecordBatch]:
+    """The exported pages, or their changes `since` a version. `schema` may name `markdown`."""
+
+    def read(columns: pa.Schema) -> Iterator[pa.RecordBatch]:
+        return (
+            exported_pages(snapshot, columns)
+            if since is None
+            else documents(snapshot, since, columns)
+        )
+
+    if MARKDOWN_FIELD.name not in schema.names:
+        return read(schema)
+    from nutchpy.export.markdown import add_markdown, source_schema
+
+    return add_markdown(snapshot, read(source_schema(schema)), schema)
+
+
+def chunk_stream(
+    snapshot: Snapshot, size: int, since: int | None = None
+) -> Iterator[pa.RecordBatch]:
+    from nutchpy.export.chunks import SMALLEST_CHUNK, chunk_pages
+
+    if size < SMALLEST_CHUNK:
+        raise UsageError(f"a chunk's size is in characters, and must be at least {SMALLEST_CHUNK}.")
+    change = [] if since is None else list(CHANGE)
+    pages = pa.schema([*subset(PAGES, ["url", "title"]), MARKDOWN_FIELD, *change])
+    return chunk_pages(page_stream(snapshot, pages, since), size, pa.schema([*CHUNKS, *change]))
+
+
+def export(
+    snapshot: Snapshot,
+    out: str | IO[bytes],
+    format: str,
+    *,
+    markdown: bool,
+    chunks: int | None,
+    records: str | None,
+) -> ExportReport:
+    """Write rows: the pages, their chunks, or the records in one of their fields."""
+    if records is not None:
+        from nutchpy.export.records import read_records
+
+        rows = read_records(snapshot, records)
+    elif chunks is not None:
+        rows = pa.RecordBatchReader.from_batches(CHUNKS, chunk_stream(snapshot, chunks))
+    else:
+        schema = PAGES.append(MARKDOWN_FIELD) if markdown else PAGES
+        rows = pa.RecordBatchReader.from_batches(schema, page_stream(snapshot, schema))
+    count = write_file(rows, format, out) if isinstance(out, str) else WRITERS[format](rows, out)
     return _report(snapshot, count, EXPORTED, {})
+
+
+def export_markdown(snapshot: Snapshot, folder: str) -> ExportReport:
+    from nutchpy.export.files import save_markdown
+
+    schema = subset(PAGES, "url title author published modified language".split()).append(
+        MARKDOWN_FIELD
+    )
+    return _report(snapshot, save_markdown(page_stream(snapshot, schema), folder), EXPORTED, {})
 
 
 def export_warc(snapshot: Snapshot, out: str | IO[bytes]) -> ExportReport:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from nutchpy.db.hostdb import HOSTDB, read_hosts
-from nutchpy.parsing.markup import HTML_TYPES, media_type
+from nutchpy.media import HTML_TYPES, media_type
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.hosts import host_of, origin_of, site_of
 from nutchpy.urls.normalize import tidy_escapes

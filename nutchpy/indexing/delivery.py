@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from datetime import time as day_time
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -28,7 +29,7 @@ from nutchpy.indexing.ledger import Ledger
 from nutchpy.progress import Step
 from nutchpy.reports import IndexReport
 from nutchpy.runtime.processes import TaskLink, TaskStoppedError
-from nutchpy.schemas import PAGES
+from nutchpy.schemas import MARKDOWN_FIELD, PAGES
 from nutchpy.storage.parquet import read_row_groups
 from nutchpy.storage.store import Store
 
@@ -38,6 +39,7 @@ _BATCH_DOCUMENTS = 500
 _SMALLEST_LIMIT = 16_384
 _OVERHEAD = 700  # what a protocol adds to a document, its id included
 _EXPENDABLE = ("json_ld", "headings", "anchors", "fields", "description", "title")
+_MIDNIGHT = day_time(tzinfo=UTC)
 
 
 class Backoff:
@@ -132,8 +134,9 @@ class Delivery:
         for name in _EXPENDABLE:
             if _size(document[name]) > limit // 8:
                 document[name] = None
-        while (size := _size(document)) > limit and (text := document["text"]):
-            document["text"] = text[: int(len(text) * limit / size * 0.98)]
+        while (size := _size(document)) > limit and (document["text"] or document.get("markdown")):
+            for name in document.keys() & {"text", "markdown"}:
+                document[name] = document[name][: int(len(document[name]) * limit / size * 0.98)]
         return size
 
 
@@ -216,9 +219,23 @@ class IndexTask:
             if "position" not in rows.schema.names:
                 yield rows.to_pylist()
                 continue
-            pages = read_pages(self.store, rows.to_batches(), PAGES)
-            for some in python_rows(pa.RecordBatchReader.from_batches(PAGES, pages)):
+            for some in python_rows(self._pages(rows)):
                 for page in some:
+                    for name in ("published", "modified"):  # servers have no type for a day
+                        page[name] = page[name] and datetime.combine(page[name], _MIDNIGHT)
                     page["fields"] = msgspec.json.decode(page["fields"] or "{}")
                     page["crawl_id"], page["indexed_at"] = self.crawl_id, self.began
                 yield some
+
+    def _pages(self, located: pa.Table) -> pa.RecordBatchReader:
+        if "body_file" not in located.schema.names:
+            return pa.RecordBatchReader.from_batches(
+                PAGES, read_pages(self.store, located.to_batches(), PAGES)
+            )
+        from nutchpy.export.markdown import source_schema, with_markdown
+
+        schema = PAGES.append(MARKDOWN_FIELD)
+        pages = read_pages(self.store, located.to_batches(), source_schema(schema))
+        return pa.RecordBatchReader.from_batches(
+            schema, with_markdown(self.store, self.settings, pages, schema)
+        )

@@ -192,7 +192,7 @@ def finish(
     snapshot: Snapshot, destination: Destination, sync: SyncState, owed: list[str]
 ) -> tuple[SyncState, int]:
     """Delete and count what a rebuild did not send. A refused page keeps its older copy."""
-    done = SyncState(sync.destination, sync.crawl, snapshot.state.version, owed)
+    done = SyncState(sync.destination, sync.crawl, snapshot.state.version, owed, sync.has_markdown)
     if not (rebuilt_at := sync.rebuild_began or sync.stale_before):
         return done, 0
     began, done.stale_before = as_datetime(rebuilt_at), rebuilt_at if owed else None

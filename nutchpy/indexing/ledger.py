@@ -32,6 +32,7 @@ class SyncState(msgspec.Struct):
     crawl: str
     synced: int = 0
     owed: list[str] = []
+    has_markdown: bool = False
     rebuild_began: float | None = None  # set until a rebuild has ended
     clears_hosts: bool = False  # that rebuild also deletes what others sent from the crawl's hosts
     # A rebuild's deletions of stale documents wait while a page is refused.
@@ -133,5 +134,13 @@ def write_lists(
             rows = f"(FROM {rows} SEMI JOIN {fetched} USING (url))"
         if not is_empty:
             write(sql.stream(f"SELECT url FROM {rows} WHERE deleted"))
-        write(locate_pages(snapshot, sql, rows))
+        write(locate_pages(snapshot, sql, rows, _schema(sync)))
     return paths, sum(counts)
+
+
+def _schema(sync: SyncState) -> pa.Schema:
+    if not sync.has_markdown:
+        return schemas.PAGES
+    from nutchpy.export.markdown import source_schema
+
+    return source_schema(schemas.PAGES)

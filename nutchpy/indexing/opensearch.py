@@ -16,8 +16,8 @@ from nutchpy.indexing.destination import (
 from nutchpy.indexing.server import TRANSIENT_STATUSES, Server
 
 _TYPES = {
-    "text": "title text description anchors headings",
-    "date": "fetched_at indexed_at",
+    "text": "title text description anchors headings author",
+    "date": "fetched_at indexed_at published modified",
     "double": "score link_rank",
     "integer": "depth",
     "object": "metadata fields",
@@ -30,7 +30,7 @@ _MAPPINGS = {
         name: {"type": "keyword", "ignore_above": 8191}  # Lucene's terms end at 32,766 bytes
         for name in ("url", "host", "language", "content_type", "digest", "crawl_id")
     }
-    | {"json_ld": {"type": "text", "index": False}},
+    | {name: {"type": "text", "index": False} for name in ("json_ld", "markdown")},
 }
 
 
@@ -42,6 +42,9 @@ class OpenSearch:
     def prepare(self) -> bool:
         if self._server.ask("POST", "/_refresh", allowed=[404]) is None:
             self._server.ask("PUT", body={"mappings": _MAPPINGS})
+        else:  # an index of an earlier release would take the dates for text
+            dates = {name: {"type": "date"} for name in ("published", "modified")}
+            self._server.ask("PUT", "/_mapping", {"properties": dates}, allowed=[400, 403])
         return bool(self._server.ask("GET", "/_count").get("count"))
 
     def add(self, documents: list[Document]) -> Refusals:

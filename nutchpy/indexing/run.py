@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from nutchpy.clock import as_datetime
 from nutchpy.errors import UsageError, command_line
 from nutchpy.indexing.addresses import EMBEDDED, address_of
@@ -49,6 +51,11 @@ def index(
     ):
         drift = DriftCheck(snapshot, address, destination)
         sync, is_empty, notes = begin(snapshot, address, ledger, destination, drift, full)
+        wants_markdown = settings.index.markdown and not address.is_embedded
+        if sync.has_markdown != wants_markdown:  # every page is to gain or lose it
+            ledger.write(
+                sync := msgspec.structs.replace(sync, synced=0, has_markdown=wants_markdown)
+            )
         began = as_datetime(sync.rebuild_began) if sync.rebuild_began else drift.next_moment()
         drift.start(began, afresh=is_empty or bool(sync.rebuild_began))
         task = IndexTask(address, settings, store, ledger, [], state.id, state.version, began)

@@ -11,8 +11,10 @@ from nutchpy.indexing.server import Server
 # The types are those of the _default configset, which would guess wrongly from the first page.
 _TYPES = {
     "string": "url host language content_type digest crawl_id",
-    "text_general": "title text description anchors headings json_ld metadata_* field_*",
-    "pdate": "fetched_at indexed_at",
+    "text_general": """
+        title text description anchors headings json_ld author markdown metadata_* field_*
+    """,
+    "pdate": "fetched_at indexed_at published modified",
     "pdouble": "boost link_rank",
     "pint": "depth",
 }

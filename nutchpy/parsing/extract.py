@@ -7,16 +7,20 @@ from typing import Any
 
 import msgspec
 from lxml import etree
+from selectolax.lexbor import LexborHTMLParser
 
 from nutchpy.config.selectors import Field, compile_fields
 from nutchpy.config.settings import MB, ExtractSettings
 from nutchpy.document import Document, Page, squeeze
-from nutchpy.parsing.markup import WORD_BREAKS, parse_markup
+from nutchpy.parsing.markup import Markup, parse_markup
+from nutchpy.parsing.outline import BLOCKS, ITEMS, tags_of
+from nutchpy.parsing.tree import WHOLE_PAGE, markup_as_markdown
 from nutchpy.urls.normalize import RejectedUrlError, resolve
 
 _NOT_IN_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ufffe\uffff]")
 _MAX_CHARACTERS = 8 * MB  # of one field
 _ADDRESSES = {"href", "src", "action", "poster", "data-src"}
+_WORD_BREAKS = frozenset(tags_of(BLOCKS + ITEMS + b"t"))
 _UNSEEN = {"script", "style", "template"}
 
 
@@ -82,8 +86,18 @@ class _Picker:
         if field.fields:
             self._spend(100)
             return {inner.name: self.value(inner, match) for inner in field.fields}
+        if field.format != "text":
+            self._spend(len(formatted := self._formatted(match, field.format)))
+            return formatted
         text = match.get(field.attribute) if field.attribute else _text_of(match)
         return None if text is None else self._tidy(text, field.attribute)
+
+    def _formatted(self, element: Any, format: str) -> str:
+        source: str = etree.tostring(element, method="html", encoding="unicode", with_tail=False)
+        if format == "html":
+            return source
+        markup = Markup(self._base_url, "utf-8", LexborHTMLParser(source))
+        return markup_as_markdown(markup, WHOLE_PAGE)
 
     def _tidy(self, text: str, attribute: str | None) -> str:
         self._spend(len(text) + 1)
@@ -105,7 +119,7 @@ def _text_of(element: Any) -> str:
     pieces = []
     walk = etree.iterwalk(element, events=("start", "end"))
     for event, node in walk:
-        if node.tag in WORD_BREAKS:
+        if node.tag in _WORD_BREAKS:
             pieces.append(" ")
         if event != "start":
             pieces.append("" if node is element else node.tail or "")

@@ -1,4 +1,4 @@
-"""What kind of document a body is, its text and HTML tree, and whether it redirects by refresh."""
+"""A body's text and HTML tree, and whether it redirects by refresh."""
 
 import codecs
 import re
@@ -8,57 +8,10 @@ from dataclasses import dataclass
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
+from nutchpy.media import HTML_TYPES, media_type
 from nutchpy.urls.normalize import RejectedUrlError, request_form
 
-HTML_TYPES = ("text/html", "application/xhtml+xml")
-PDF = "application/pdf"
-DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
-BINARY = "application/octet-stream"
-
-_VAGUE_TYPES = {"", BINARY} | set(
-    """
-    binary/octet-stream application/unknown unknown/unknown */* application/download
-    application/x-download application/force-download
-    """.split()
-)
-_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
-_LOOKS_LIKE_HTML = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"
-    rb"<(?:!doctype html|!--|(?:html|head|body|title|meta|script|div|table|h1|p|a)[\s>])",
-    re.IGNORECASE,
-)
-
-
-def media_type(content_type: str, body: bytes) -> str:
-    """The declared type, unless it is missing or the body plainly is something else."""
-    declared = content_type.partition(";")[0].partition(",")[0].strip().lower()
-    declared = declared if "/" in declared else ""
-    if body.startswith(b"%PDF-"):
-        return PDF
-    if body.startswith(b"PK\x03\x04") and b"word/document.xml" in body[-262_144:]:
-        return declared if "macroenabled" in declared or "template" in declared else DOCX
-    is_text = (
-        b"\0" not in body[:512] or body.startswith(_UTF16_MARKS) or "utf-16" in content_type.lower()
-    )
-    if declared.startswith("text/") and is_text:
-        return declared
-    may_be_wrong = declared in _VAGUE_TYPES or declared in ("text/html", PDF, DOCX)
-    if may_be_wrong and _LOOKS_LIKE_HTML.match(body, 0, 1024):
-        return "text/html"
-    if not declared and is_text and body:
-        return "text/plain"
-    return BINARY if declared in _VAGUE_TYPES or declared.startswith("text/") else declared
-
-
-BLOCKS = """
-    address article aside blockquote button caption center details dialog div dl fieldset
-    figcaption figure footer form header legend main menu nav ol p pre section
-    select summary table textarea ul
-"""
-ITEMS = "br hr li dt dd td th option"  # empty, or ended by the next item or by their list
-HEADINGS = "h1 h2 h3 h4 h5 h6"
-WORD_BREAKS = frozenset(f"{BLOCKS} {ITEMS} {HEADINGS}".split())
-
+_POUND_SIGN = re.compile(rb"(?<![\x80-\xff])\xa3(?= ?[0-9])")
 _EMPTY_ELEMENT = re.compile(r"<([a-z][\w:-]*+)([^<>]*)/>")
 
 
@@ -66,7 +19,12 @@ def decode_page(body: bytes, content_type: str, url: str) -> tuple[str, str]:
     """The encoding that a browser would choose, and the text."""
     if b"<meta" in body[-8:].lower():  # w3lib panics on a body that ends there
         body += b" >"
-    return html_to_unicode(content_type, body, url=url)
+    encoding, text = html_to_unicode(content_type, body, url=url)
+    # Detection takes the £ of "£25" for the Ł of another code page, so it gets to see none.
+    if encoding != "utf-8" and (masked := _POUND_SIGN.sub(b"$", body)) != body:
+        encoding = html_to_unicode(content_type, masked, url=url)[0]
+        text = body.decode(encoding, errors="replace") if "£" not in text else text
+    return encoding, text
 
 
 @dataclass(frozen=True, slots=True)

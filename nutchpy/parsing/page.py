@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from itertools import islice, starmap
 from typing import Protocol
 
-import pycld2
+import msgspec
 
 from nutchpy import plugins
-from nutchpy.config.settings import Settings
-from nutchpy.document import Document, Page
+from nutchpy.config.settings import ParseSettings, Settings
+from nutchpy.document import RECIPE_TAG, Document, Page
+from nutchpy.media import HTML_TYPES, media_type
+from nutchpy.parsing.language import language_of
 from nutchpy.parsing.links import LinkResolver, Links
-from nutchpy.parsing.markup import HTML_TYPES, media_type
 from nutchpy.parsing.readers import DocumentReader, as_unparsable
 from nutchpy.reasons import Reason
 from nutchpy.urls.normalize import Normalizer
@@ -48,27 +49,17 @@ def canonical_in_header(link_header: str) -> str | None:
     return match[1] if match else None
 
 
-_SAMPLE_BYTES = 600
-_TAG = re.compile(r"[A-Za-z]{2,3}(?:-[A-Za-z0-9]{1,8}){0,3}")
-_MODERN_CODES = {"iw": "he", "jw": "jv", "un": None}
-
-
-def language_of(declared: str | None, text: bytes) -> str | None:
-    tag = (declared or "").partition(",")[0].strip().replace("_", "-")
-    if _TAG.fullmatch(tag):
-        return tag
-    start = max(len(text) - _SAMPLE_BYTES, 0) // 2  # the edges are mostly navigation
-    try:
-        sample = text[start : start + _SAMPLE_BYTES].decode(errors="ignore")
-        is_reliable, _, ((_, code, _, _), *_) = pycld2.detect(sample, isPlainText=True)
-    except pycld2.error:  # control characters
-        return None
-    return _MODERN_CODES.get(code, code) if is_reliable else None
-
-
 _PAGES_A_STEP = 128
-_TO_SPACES = bytes.maketrans(b"\t\n\v\f\r\0", b"      ")
-_SPACES = re.compile(b"  +")
+# Raise this when the same body would give other text, as after fitting the model again.
+_TEXT_VERSION = 1
+
+
+def text_recipe(settings: ParseSettings) -> str | None:
+    """The settings that choose a page's text, as JSON, or None if they are the defaults."""
+    chosen = {name: getattr(settings, name) for name in ("main_text", "content", "exclude")}
+    return (
+        None if ParseSettings(**chosen) == ParseSettings() else msgspec.json.encode(chosen).decode()
+    )
 
 
 @dataclass(slots=True)
@@ -110,6 +101,8 @@ class PageParser:
     ) -> None:
         self._settings = settings
         self._classifier = classifier
+        self.recipe = text_recipe(settings.parse)
+        self._recipe_tag = f"t{_digest(f'{_TEXT_VERSION} {self.recipe}'.encode())}"[:RECIPE_TAG]
         self._scoring: plugins.Scoring = plugins.create(
             "scoring", settings.plugins.scoring, settings
         )
@@ -145,15 +138,17 @@ class PageParser:
         canonical = document.canonical or canonical_in_header(page.headers.get("link", ""))
         if canonical:
             canonical = self.resolver.queue_canonical(page.url, canonical, document.base_url, links)
-        # As bytes, which are faster to scan and are what both the hash and Arrow need.
-        spaced = document.text.replace("\xa0", " ").encode(errors="replace").translate(_TO_SPACES)
-        text = _SPACES.sub(b" ", spaced).strip()
+        text = document.text.encode()  # which is what both the hash and Arrow need
         rest = [f"{canonical} {noindex} {nofollow}", document.title, document.description or ""]
         signed = "\n".join(rest + sorted(links.navigation)).encode(errors="replace")
-        signature = _digest(signed + b"\0" + (page.body if failure else text))
+        signature = (
+            self._recipe_tag
+            + _digest(signed + b"\0" + (page.body if failure else text))[RECIPE_TAG:]
+        )
         declared = document.language or page.headers.get("content-language")
-        document.language = language_of(declared, text)
-        details = "\n".join([document.language or "", document.fields or "", *document.json_ld])
+        document.language = language_of(declared, document.text)
+        byline = f"{document.language} {document.author} {document.published} {document.modified}"
+        details = "\n".join([byline, document.fields or "", *document.json_ld])
         if document.failed_fields:
             self.resolver.dropped["field_error"] += document.failed_fields
         # The same bytes with no text, such as an app's shell, may show anything at each address.
@@ -197,14 +192,14 @@ class PageParser:
     def _add_judgement(self, classifier: Relevance, url: str, page: ParsedPage) -> None:
         document, queued = page.document, page.links.queued
         if not page.failure:
-            page.relevance = classifier.page(document.title, page.text.decode(), document.language)
+            page.relevance = classifier.page(document.title, document.text, document.language)
             page.off_topic = page.relevance < self._settings.focus.threshold
         anchors = [link[:2] for link in page.links.outlinks if link[0] in queued]
         anchors += [(page.canonical, document.title)] if page.canonical in queued else []
         page.leads = classifier.links(url, page.relevance or 0, anchors, document.language)
 
     def _read(self, page: Page) -> tuple[str, Document, str | None]:
-        kind = media_type(page.content_type, page.body)
+        kind = media_type(page.content_type, page.body, page.url)
         try:
             return kind, self._reader.read(page, kind), None
         except (KeyboardInterrupt, SystemExit):

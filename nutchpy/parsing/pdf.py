@@ -11,6 +11,7 @@ from pypdfium2 import raw
 
 from nutchpy.config.settings import Settings
 from nutchpy.document import MAX_HEADINGS, Document, Page, UnparsableError, squeeze
+from nutchpy.parsing.byline import as_name, first_date
 from nutchpy.parsing.plain import from_text
 from nutchpy.reasons import Reason
 
@@ -36,6 +37,8 @@ class PdfParser:
                     links += _links(pdf, sheet, text)
             document = from_text(page.base_url, "\n".join(texts), pdf.get_metadata_value("Title"))
             document.description = squeeze(pdf.get_metadata_value("Subject")) or None
+            document.author = as_name(pdf.get_metadata_value("Author"))
+            document.modified = first_date([_iso_day(pdf.get_metadata_value("ModDate"))])
             document.language = _string(partial(raw.FPDFCatalog_GetLanguage, pdf), "utf-16-le")
             for bookmark in islice(pdf.get_toc(), MAX_HEADINGS):
                 document.add_heading(bookmark.get_title())
@@ -61,3 +64,8 @@ def _string(read: Callable[[object, int], int], encoding: str) -> str:
     buffer = ctypes.create_string_buffer(length := read(None, 0))
     read(ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), length)
     return buffer.raw.decode(encoding, errors="replace").rstrip("\0")
+
+
+def _iso_day(moment: str) -> str:
+    digits = moment.removeprefix("D:")
+    return f"{digits[:4]}-{digits[4:6]}-{digits[6:8]}"

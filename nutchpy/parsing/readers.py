@@ -7,8 +7,10 @@ import sys
 import time
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -16,20 +18,23 @@ from nutchpy import plugins
 from nutchpy.config.settings import MB, Settings
 from nutchpy.document import Document, Page, UnparsableError
 from nutchpy.errors import WorkerDiedError
+from nutchpy.parsing.text import tidy_lines
 from nutchpy.reasons import Reason
 from nutchpy.runtime.processes import Child, TaskLink
 
+T = TypeVar("T")
+
 
 def _limited(
-    read: Callable[[], Document], seconds: float, memory: int, link: TaskLink
-) -> Document | UnparsableError:
+    read: Callable[[], T], seconds: float, memory: int, link: TaskLink
+) -> T | UnparsableError:
     if sys.platform != "win32":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(
-            resource.RLIMIT_DATA, (memory, resource.getrlimit(resource.RLIMIT_DATA)[1])
-        )
+        with suppress(ValueError, OSError):  # macOS refuses, which leaves the limit on time
+            most = resource.getrlimit(resource.RLIMIT_DATA)[1]
+            resource.setrlimit(resource.RLIMIT_DATA, (memory, most))
     with open(os.devnull, "w") as nowhere:
         # Its watchdog is a C thread, so it ends even a parser that never returns to Python.
         faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)
@@ -71,12 +76,22 @@ class DocumentReader:
         self.close = weakref.finalize(self, _close_all, self._sandbox)
 
     def read(self, page: Page, kind: str) -> Document:
+        return self._run(_read, page, kind)
+
+    def markdown(self, page: Page, kind: str) -> str | None:
+        """A page as Markdown, or None if its parser gives only text."""
+        place = plugins.locate("parsers", kind, self._settings.plugins.parsers)
+        if place and hasattr(plugins.load("parsers", place), "markdown"):
+            return self._run(_markdown, page, kind)
+        return None
+
+    def _run(self, function: Callable[[Page, str, bytes], T], page: Page, kind: str) -> T:
         settings = self._settings
         if not (place := plugins.locate("parsers", kind, settings.plugins.parsers)):
             raise UnparsableError(Reason.UNSUPPORTED_TYPE)
         seconds = settings.parse.timeout
-        read = partial(_read, page, place, self._encoded_settings)
-        if place == _HTML and not settings.parse.main_text:
+        read = partial(function, page, place, self._encoded_settings)
+        if place == _HTML:
             if not _may_explode(page.body):
                 return read()
             seconds = min(seconds, _HTML_SECONDS + len(page.body) / MB)
@@ -92,7 +107,7 @@ class DocumentReader:
                 return self._in_sandbox(read, seconds)
             raise
 
-    def _in_sandbox(self, read: Callable[[], Document], seconds: float) -> Document:
+    def _in_sandbox(self, read: Callable[[], T], seconds: float) -> T:
         run = self._settings.run
         memory = min(
             self._settings.parse.max_memory,
@@ -169,4 +184,10 @@ def _read(page: Page, place: str, settings: bytes) -> Document:
         raise UnparsableError(
             Reason.PLUGIN_ERROR, plugins.failure_warning(parser, page.url, error)
         ) from None
+    checked.text = tidy_lines(checked.text)
     return checked
+
+
+def _markdown(page: Page, place: str, settings: bytes) -> str:
+    parser: Any = _parser(place, settings)
+    return str(parser.markdown(page))

@@ -270,6 +270,10 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
                 "outlinks": parsed.links.outlinks,
                 "relevance": parsed.relevance,
                 "off_topic": parsed.off_topic,
+                "author": document.author,
+                "published": document.published,
+                "modified": document.modified,
+                "text_settings": parser.recipe,
             }
         )
         texts.append({"url": url, "text": parsed.text})

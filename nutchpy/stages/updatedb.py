@@ -1,6 +1,7 @@
 """updatedb: folds a segment's results and new links into the CrawlDB."""
 
 import logging
+from contextlib import closing
 
 import pyarrow as pa
 
@@ -16,13 +17,17 @@ from nutchpy.db.crawldb.update import (
 )
 from nutchpy.db.hostdb import HOSTDB, sites_in_scope
 from nutchpy.db.linkdb import restore_links
+from nutchpy.db.pages import pages_in, with_stored_columns
+from nutchpy.document import RECIPE_TAG, Page
 from nutchpy.reasons import Reason, Status
 from nutchpy.reports import UpdateReport
 from nutchpy.runtime.delegation import delegated
-from nutchpy.storage.rewrite import Upsert, rewrite
+from nutchpy.schemas import TEXT
+from nutchpy.storage.rewrite import Upsert, rewrite, set_columns
 from nutchpy.storage.segment import Segment, scan_segments
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.versions import Writer
+from nutchpy.urls.scope import Scope
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +46,7 @@ def updatedb(writer: Writer, segment: Segment) -> UpdateReport:
         results = sql.temp(f"FROM {results_of(writer, sql, [segment])}")
         known = sql.temp(f"""
             FROM {writer.table(CRAWLDB).scan_near(sql, results)} SEMI JOIN {results} USING (url)""")
+        _carry_signatures_over(writer, sql, results, known)
         withheld = _withhold(writer, sql, segment, results, known)
         links = scan_segments(sql, [segment], "crawl_parse")
         links = _without_unconfirmed_hosts(writer, sql, segment, results, known, links)
@@ -65,6 +71,37 @@ def updatedb(writer: Writer, segment: Segment) -> UpdateReport:
     added = writer.table(CRAWLDB).rows - rows_before
     log.info("Updated %d URLs from segment %s, and added %d", report.updated, segment.name, added)
     return report + UpdateReport(added=added, dropped=dropped)
+
+
+def _carry_signatures_over(writer: Writer, sql: Sql, results: str, known: str) -> None:
+    """Give a row its new signature where only the way of making text differs, and not the page.
+
+    To tell, the stored body is parsed in the new way. That is needed once, after an upgrade or a
+    change of settings.
+    """
+    unsure = sql.temp(f"""
+        SELECT url, k.content_segment, r.signature, r.body_digest = k.body_digest AS is_same
+        FROM {results} r JOIN {known} k USING (url)
+        WHERE r.signature[:{RECIPE_TAG}] <> k.signature[:{RECIPE_TAG}]
+            AND r.fetched_at > k.settled_at AND k.content_segment IS NOT NULL""")
+    if not sql.count(unsure):
+        return
+    from nutchpy.parsing.page import PageParser
+
+    same = []
+    with closing(PageParser(writer.settings, Scope(writer.settings))) as parser:
+        stored = {"content": list(Page._fields[1:])}
+        for rows in with_stored_columns(
+            writer, sql, f"FROM {unsure} WHERE is_same IS NOT TRUE", stored
+        ):
+            for page, signature in zip(pages_in(rows), rows["signature"].to_pylist(), strict=True):
+                if parser.parse(page).signature == signature:
+                    same.append(page.url)
+    carried = sql.temp(f"""
+        SELECT url, signature FROM {unsure}
+        WHERE is_same OR url IN (FROM {sql.bind(pa.table({"url": pa.array(same, TEXT)}))})""")
+    sql.run(f"UPDATE {known} k SET signature = c.signature FROM {carried} c WHERE c.url = k.url")
+    rewrite(writer, CRAWLDB, sql.stream(f"FROM {carried} ORDER BY url"), set_columns)
 
 
 def _withhold(writer: Writer, sql: Sql, segment: Segment, results: str, known: str) -> str:
