@@ -25,7 +25,7 @@ from nutchpy.parsing.forest import Trees
 from nutchpy.parsing.outline import Outline
 from nutchpy.parsing.text import remove_unseen
 
-TREES, LEAVES, LEARNING_RATE = 120, 16, 0.1
+TREES, LEAVES, LEARNING_RATE = 70, 24, 0.17
 FEWEST_SITES = 6  # that must use a word in their names for it to be kept
 SHINGLE = 4
 MANUAL_PAGES = 40  # of each
@@ -78,7 +78,9 @@ def examples_of(page: dict) -> list[Example]:
             examples.append(
                 Example(part, parent, shape, good / scale, (end - start - good) / scale)
             )
-            if layout.can_divide(part):
+            # What lies within plain clutter is never judged, so it would only mislead.
+            is_reached = good > 0.02 * (end - start) or part.length > 0.15 * layout.body.length
+            if is_reached and layout.can_divide(part):
                 waiting.append(part)
     for part in [*waiting, *(example.part for example in examples)]:
         part.node = None  # which frees the tree
@@ -139,15 +141,17 @@ def fit(pages: list[tuple[dict, list[Example]]]) -> Weights:
     good, clutter = np.array(good), np.array(clutter)
     size = np.sqrt(np.maximum(good + clutter, 1e-9))
     weights = np.concatenate([good / size, clutter / np.maximum(size, size**2)])
+    weights /= 10 * weights[weights > 0].mean()
     labels = np.repeat([0, 1], len(rows))
     used = weights > 0
     model = HistGradientBoostingClassifier(
         learning_rate=LEARNING_RATE,
         max_iter=TREES,
         max_leaf_nodes=LEAVES,
-        min_samples_leaf=200,
+        min_samples_leaf=400,
         l2_regularization=10,
-        max_features=0.3,
+        max_features=0.15,
+        max_bins=48,
         early_stopping=False,
         random_state=0,
     ).fit(np.tile(rows, (2, 1))[used], labels[used], sample_weight=weights[used])

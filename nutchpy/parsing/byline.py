@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any
 
 import msgspec
+from selectolax.lexbor import LexborNode
 
 from nutchpy.document import Document, squeeze
 from nutchpy.parsing.outline import Outline
@@ -20,7 +21,7 @@ _PUBLISHED_METAS = """
     article:published_time datepublished citation_publication_date citation_date og:published_time
     og:article:published_time article:published pubdate publishdate publish-date publish_date
     publication_date parsely-pub-date sailthru.date dc.date.issued dcterms.issued dcterms.created
-    datecreated dc.date dcterms.date date
+    datecreated dc.date dcterms.date date ms.date
 """.split()
 _MODIFIED_METAS = """
     article:modified_time datemodified og:updated_time dcterms.modified dc.date.modified
@@ -29,9 +30,18 @@ _MODIFIED_METAS = """
 _AUTHOR_METAS = """
     citation_author author article:author dc.creator dcterms.creator parsely-author sailthru.author
 """.split()
-_METAS = frozenset(_PUBLISHED_METAS + _MODIFIED_METAS + _AUTHOR_METAS)
+_METAS = frozenset(_PUBLISHED_METAS + _MODIFIED_METAS + _AUTHOR_METAS + ["og:type"])
 # These have dates and authors of their own, which are not the page's.
 _OTHER_TYPES = re.compile("Comment|Answer|Review$|Image|Organization|Person|WebSite|ItemList")
+
+_DATE_ENDINGS = (
+    ":date",
+    "published_time",
+    "published_at",
+    "publishdate",
+    "publisheddate",
+    "pubdate",
+)
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _MONTH = rf"(?P<name>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
@@ -44,14 +54,19 @@ _DATES = [
         rf"{_MONTH} {_DAY},? {_YEAR}",
         rf"{_DAY}[ -]{_MONTH},?[ -]{_YEAR}",
         rf"{_DAY}\.(?P<month>[01]?\d)\.{_YEAR}",
+        rf"(?P<month>[01]?\d)/(?P<day>1[3-9]|[23]\d)/{_YEAR}",
+        rf"(?P<day>1[3-9]|[23]\d)/(?P<month>[01]?\d)/{_YEAR}",
     )
 ]
 _DATED_ADDRESS = re.compile(r"/((?:19|20)\d\d/[01]\d/[0-3]\d)/.")
-_IS_UPDATE = re.compile("updat|modif|edit", re.IGNORECASE)
-_IS_PUBLICATION = re.compile("publi|entry-date|post", re.IGNORECASE)
-_SAYS_PUBLISHED = re.compile(r"\b(?:Published|Posted)(?: on| date)?:?\s(?:\w+day,? )?(.{8,20})")
+_IS_UPDATE = re.compile("updat|modif|edited|review", re.IGNORECASE)
+_IS_PUBLICATION = re.compile("publi|post", re.IGNORECASE)
+_HAS_YEAR = re.compile(r"(?:19|20)\d\d")
+_BYLINE = re.compile(rb"[^hC]*(?:h[^hC]*){0,2}")  # in the kinds of an outline
+_MARKED = "[itemprop=datePublished], [class*=publish i], [class*=date i]"
 _EARLIEST = date(1971, 1, 1)  # an unset clock gives 1970
-_NEAR_THE_TITLE = 60  # elements
+_BEFORE_THE_TITLE, _AFTER_THE_TITLE = 12, 90  # elements
+_LONGEST_BYLINE = 60
 _MAX_NAME_LENGTH, _MAX_AUTHORS = 100, 20
 
 
@@ -64,24 +79,27 @@ def read_byline(outline: Outline, document: Document, linked_authors: list[str])
     for name, content in document.robots:
         if name in _METAS:
             metas.setdefault(name, []).append(content)
+        elif name.endswith(_DATE_ENDINGS):  # as each publishing system has a name of its own
+            metas.setdefault("date", []).append(content)
     items, by_id = _described_items(document.json_ld)
 
     def stated(key: str, names: list[str]) -> list[Any]:
         return [item.get(key) for item in items] + [metas[name] for name in names if name in metas]
 
     published = stated("datePublished", _PUBLISHED_METAS) + stated("dateCreated", [])
-    document.published = first_date(published) or _shown_date(outline, document.base_url)
+    document.published = first_date(published)
     document.modified = first_date(stated("dateModified", _MODIFIED_METAS))
+    if not document.published:
+        shown, updated = _byline_dates(outline)
+        in_address = first_date(_DATED_ADDRESS.findall(document.base_url))
+        document.published = shown or in_address or _first_time(outline)
+        if not document.published and (
+            b"R" in outline.kinds or metas.get("og:type") == ["article"]
+        ):
+            document.published = _marked_date(outline.nodes[0])
+        document.modified = document.modified or updated
     authors = (_names(value, by_id) for value in stated("author", _AUTHOR_METAS))
     document.author = next(filter(None, authors), None) or _only_name(linked_authors)
-
-
-def date_in_text(text: str) -> date | None:
-    """The day that the start of a page's text calls its day of publication."""
-    start = text[:1000]
-    is_stated = "Published" in start or "Posted" in start
-    days = {first_date([words]) for words in _SAYS_PUBLISHED.findall(start)} if is_stated else set()
-    return days.pop() if len(days) == 1 else None
 
 
 def first_date(values: Iterable[object]) -> date | None:
@@ -129,25 +147,53 @@ def _things(data: object, depth: int = 0) -> Iterator[dict[str, Any]]:
             yield from _things(main, depth + 1)
 
 
-def _shown_date(outline: Outline, url: str) -> date | None:
-    """A time just by the main heading, or the only one that is marked as the publication's."""
-    title, marked = outline.kinds.find(b"H"), set()
-    for place in islice(outline.places(b"w"), 50):
-        node = outline.nodes[place]
-        attributes = node.attributes
-        names = f"{attributes.get('class')} {attributes.get('itemprop')}"
-        is_marked = "pubdate" in attributes or _IS_PUBLICATION.search(names)
-        around = node.parent.text()[:100] if node.parent else ""
-        if not is_marked and _IS_UPDATE.search(names + around):
+def _byline_dates(outline: Outline) -> tuple[date | None, date | None]:
+    """The days of publication and of the last update that short lines by the main heading give."""
+    if (title := outline.kinds.find(b"H")) < 0:
+        return None, None
+    # After two more headings, a day is that of an entry in a list.
+    start = max(title - _BEFORE_THE_TITLE, 0)
+    near = _BYLINE.match(outline.kinds, title, title + _AFTER_THE_TITLE)
+    nodes = outline.nodes[start : near.end() if near else title]
+    texts = [node.text(deep=False, strip=True) for node in nodes]
+    if not _HAS_YEAR.search(" ".join(texts)):
+        return None, None
+    days: dict[bool, date] = {}
+    label = ""
+    for place, text in enumerate(texts, start):
+        if not text or outline.kinds[place] in b"hHmuU":
             continue
-        day = first_date([attributes.get("datetime"), node.text()])
-        # After another heading, a time is that of an entry in a list, or of a comment.
-        is_near = title >= 0 and abs(place - title) < _NEAR_THE_TITLE
-        if day and is_near and b"h" not in outline.kinds[min(place, title) : max(place, title)]:
-            return day
-        if is_marked:
-            marked.add(day)
-    return marked.pop() if len(marked) == 1 else first_date(_DATED_ADDRESS.findall(url))
+        if len(text) <= _LONGEST_BYLINE and (day := first_date([text])):
+            words = text if _IS_PUBLICATION.search(text) else f"{label[-20:]} {text}"
+            is_update = _IS_UPDATE.search(words) and not _IS_PUBLICATION.search(text)
+            # A byline's day ends its line. One within a sentence is about something else.
+            if len(_HAS_YEAR.split(text)[-1]) < 18 and not text.endswith("."):
+                days.setdefault(bool(is_update), day)
+        label = text
+    return days.get(False), days.get(True)
+
+
+def _first_time(outline: Outline) -> date | None:
+    """The first time after the main heading, if later ones follow it as replies do a post."""
+    title = outline.kinds.find(b"H")
+    places = islice((place for place in outline.places(b"w") if place > title), 20)
+    nodes = [outline.nodes[place] for place in places]
+    days = [first_date([node.attributes.get("datetime"), node.text()]) for node in nodes]
+    if title < 0 or not days or not days[0] or days[0] > min(filter(None, days)):
+        return None
+    around = (nodes[0].parent or nodes[0]).text()[:100]
+    is_post = "publi" in (nodes[0].html or "").lower() or (
+        len(days) > 2 and days[0] <= (days[-1] or days[0])
+    )
+    return days[0] if is_post and not _IS_UPDATE.search(around) else None
+
+
+def _marked_date(root: LexborNode) -> date | None:
+    """The day in the elements whose names speak of a date, if they all give the same."""
+    texts = (squeeze(node.text()[:1000]) for node in root.css(_MARKED)[:30])
+    short = [text for text in texts if len(text) <= _LONGEST_BYLINE]
+    days = {first_date([text]) for text in short} - {None}
+    return days.pop() if len(days) == 1 and not any(map(_IS_UPDATE.search, short)) else None
 
 
 def _names(value: object, by_id: dict[str, Any]) -> str | None:

@@ -7,11 +7,11 @@ that is likely clutter goes, one that is surely content stays whole, and any oth
 
 import math
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
+from operator import sub
 from pathlib import Path
 
 import msgspec
@@ -21,19 +21,25 @@ from nutchpy.parsing.forest import Forest, Trees
 from nutchpy.parsing.outline import Outline
 
 MODEL_FILE = Path(__file__).with_name("content_model.json")
-FEATURES = 36
+FEATURES = 42
 
 # Log odds of clutter. A part with parts of its own must be likelier, since those are judged too.
-_DROP_ABOVE, _DROP_WHOLE_ABOVE = 0.3, 1.8
-_WORTH_DIVIDING = 0.01
+_DROP_ABOVE, _DROP_WHOLE_ABOVE = 0.6, 1.5
+_WORTH_DIVIDING = 0.01  # the share of the page that is likely to be clutter within a part
 _SMALL_PAGE = 500  # characters; the model has seen next to none
 _SMALL_PART = 200  # characters; one is judged as a whole
 _SHORTEST_PART = 12
 _DEEPEST = 24
+_MANY_CELLS = 60
+_LONGEST_BUTTON = 25
 _MOST_JUDGED = 400
 
 _CONTAINERS = frozenset(b"dLMnNRT?sa")
 _TABLE_PARTS = frozenset(b"rty")
+_WRAPPED = b"dLMnRT"
+_NAVIGATION = "nav, aside, footer, [role=navigation]"
+_CONTROLS = "[role], dialog, button, a:is(.btn, .button)"
+_POP_UPS = {"dialog", "alertdialog", "tooltip", "navigation", "toolbar", "menu", "search"}
 _LANDMARKS = frozenset(b"MR")
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}")
 
@@ -43,12 +49,15 @@ class Part:
     """An element that may be removed. Wrappers that hold nothing else count as the same part."""
 
     node: LexborNode  # the innermost of those
+    inner: int  # its place in the outline
     start: int
     end: int
     length: int  # of its text
+    sentences: int
     offset: int = 0  # of its text in the page's
     depth: int = 0
     landmarks: int = 0  # how many main or article elements it is or lies in
+    linked: float = 0  # the share of its text that is in links
     tag: str = ""
     names: str = ""  # its classes, ids and roles
     lineage: tuple[float, float, float] = (0, 0, 0)  # the extremes of its own and all outer names
@@ -99,53 +108,75 @@ class Layout:
     def __init__(self, outline: Outline, body: LexborNode, anchors: Sequence[str]) -> None:
         self._outline = outline
         self._kinds = kinds = outline.kinds
-        self._link_places = list(outline.places(b"a"))
         self._link_lengths = list(accumulate(map(len, map(str.strip, anchors)), initial=0))
-        text = body.text(skip_empty=True)
-        self.body = Part(body, outline.place_of[body.mem_id], len(kinds), len(text))
-        self._sentences = _count_sentences(text) + 1
+        text, place = body.text(skip_empty=True), outline.place_of(body)
+        self.body = Part(body, place, place, len(kinds), len(text), _count_sentences(text))
+        self.body.linked = self._link_lengths[-1] / (len(text) + 1)
         self._title = kinds.find(b"H")
-        self._page = [len(text), len(text) / self._sentences, kinds.count(b"M"), kinds.count(b"R")]
+        self._page = [
+            len(text),
+            len(text) / (self.body.sentences + 1),
+            self.body.linked,
+            len(text) / (kinds.count(b"i") + 1),
+            kinds.count(b"M"),
+            kinds.count(b"R"),
+        ]
 
     def parts_of(self, parent: Part) -> Iterator[tuple[Part, list[float]]]:
         """The parts just within another, each with the features of its shape and place."""
-        place_of = self._outline.place_of
         children = list(parent.node.iter())
-        places = [place_of[child.mem_id] for child in children]
         if not children:
             return
-        texts = [child.text(skip_empty=True) for child in children]
-        longest = max(texts, key=len)
-        longest_place, offset = places[texts.index(longest)], parent.offset
-        for child, start, end, text in zip(
-            children, places, [*places[1:], parent.end], texts, strict=True
-        ):
-            if len(text) >= _SHORTEST_PART and self._is_part(start, end, parent):
-                part = Part(
-                    child, start, end, len(text), offset, parent.depth + 1, parent.landmarks
-                )
+        starts = self._outline.places_of(children, parent.inner)
+        ends = [*starts[1:], parent.end]
+        # The largest child has what the others leave, which spares reading it at every depth.
+        sizes = list(map(sub, ends, starts))
+        largest = sizes.index(max(sizes))
+        texts = [child.text(skip_empty=True) for child in children[:largest]]
+        texts.append(parent.node.text(deep=False, skip_empty=True))
+        texts += [child.text(skip_empty=True) for child in children[largest + 1 :]]
+        lengths = list(map(len, texts))
+        lengths[largest] = parent.length - sum(lengths)
+        longest = max(lengths)
+        longest_start, offset = starts[lengths.index(longest)], parent.offset
+        for number, length in enumerate(lengths):
+            start, end = starts[number], ends[number]
+            if length >= _SHORTEST_PART and self._is_part(start, end, parent):
+                if number == largest:
+                    sentences = parent.sentences - _count_sentences("".join(texts))
+                else:
+                    sentences = _count_sentences(texts[number])
+                part = Part(children[number], start, start, end, length, sentences, offset)
+                part.depth, part.landmarks = parent.depth + 1, parent.landmarks
                 self._enter_wrappers(part)
-                among_siblings = [
-                    len(text) / parent.length,
-                    len(longest) / parent.length,
-                    start - longest_place,
+                in_parent = [
+                    length / parent.length,
+                    longest / parent.length,
+                    start - longest_start,
                     len(children),
+                    sizes.count(end - start),
+                    parent.linked,
+                    parent.length / self.body.length,
+                    parent.sentences / (self.body.sentences + 1),
                 ]
-                yield part, self._measure(part, text) + among_siblings + self._page
-            offset += len(text)
+                yield part, self._measure(part) + in_parent + self._page
+            offset += length
 
     def can_divide(self, part: Part) -> bool:
-        place = self._outline.place_of[part.node.mem_id]
-        if self._kinds[place] == ord("T") and not self._outline.is_layout_table(place, part.end):
+        if part.length <= _SMALL_PART or part.depth >= _DEEPEST:
             return False
-        return (
-            part.length > _SMALL_PART
-            and part.depth < _DEEPEST
-            and self._has_blocks(place, part.end)
-        )
+        if self._kinds[part.inner] == ord("T"):
+            return self._outline.is_layout_table(part.inner, part.end)
+        return self._has_blocks(part.inner, part.end)
 
-    def has_code(self, part: Part) -> bool:
-        return self._kinds.find(b"C", part.start, part.end) >= 0
+    def must_stay(self, part: Part) -> bool:
+        """Code, a manual's entries and large tables of data are never taken for clutter."""
+        count = self._kinds[part.start : part.end].count
+        return (
+            count(b"C") > 0
+            or (count(b"t") >= _MANY_CELLS and part.linked < 0.6)
+            or (count(b"D") > 0 and part.node.css_first("dt[id]") is not None)
+        )
 
     def _has_blocks(self, start: int, end: int) -> bool:
         return _BLOCK.search(self._kinds, start + 1, end) is not None
@@ -154,35 +185,35 @@ class Layout:
         kind = self._kinds[start]
         if kind in b"sa?":  # these are often within a sentence
             return parent.depth == 0 or self._has_blocks(start, end)
-        return kind in _CONTAINERS or kind in _TABLE_PARTS
+        return (
+            kind in _CONTAINERS or kind in _TABLE_PARTS or (kind == ord("p") and not parent.depth)
+        )
 
     def _enter_wrappers(self, part: Part) -> None:
-        place, names = part.start, []
+        node, place, names = part.node, part.start, []
         while True:
-            attributes, kind = part.node.attributes, self._kinds[place]
+            attributes, kind = node.attributes, self._kinds[place]
             names += [attributes.get("class"), attributes.get("id"), attributes.get("role")]
-            if "hidden" in attributes or attributes.get("aria-hidden") == "true":
-                names.append("hidden")
-            if kind != ord("d") or not part.tag or part.tag == "<div":
-                part.tag = f"<{part.node.tag}"
             if kind in _LANDMARKS or names[-1] == "main":
                 part.landmarks += 1
-            children = part.node.iter()
+            if "hidden" in attributes or attributes.get("aria-hidden") == "true":
+                names.append("hidden")
+            if not part.tag or (part.tag == "<div" or kind != ord("d")):
+                part.tag = f"<{node.tag}"
+            if kind == ord("T") or self._kinds[place + 1 : place + 2] not in _WRAPPED:
+                break
+            children = node.iter()
             child = next(children, None)
-            if child is None or kind == ord("T") or next(children, None) is not None:
+            if child is None or next(children, None) or node.text(deep=False, strip=True):
                 break
-            place = self._outline.place_of[child.mem_id]
-            if self._kinds[place] not in b"dLMnRT" or part.node.text(deep=False, strip=True):
-                break
-            part.node = child
-        part.names = " ".join(filter(None, names))
+            node, place = child, self._outline.place_of(child, place)
+        part.node, part.inner, part.names = node, place, " ".join(filter(None, names))
 
-    def _measure(self, part: Part, text: str) -> list[float]:
+    def _measure(self, part: Part) -> list[float]:
         start, end, length, total = part.start, part.end, part.length, self.body.length
         count = self._kinds[start:end].count
-        first, last = bisect_left(self._link_places, start), bisect_left(self._link_places, end)
-        linked = self._link_lengths[last] - self._link_lengths[first]
-        sentences = _count_sentences(text)
+        first, links = self._kinds.count(b"a", 0, start), count(b"a")
+        part.linked = (self._link_lengths[first + links] - self._link_lengths[first]) / length
         after_title = 0 if start <= self._title < end else (start - self._title) / len(self._kinds)
         return [
             length,
@@ -192,17 +223,17 @@ class Layout:
             after_title if self._title >= 0 else -2,
             part.depth,
             part.landmarks,
-            linked / length,
-            last - first,
+            part.linked,
+            links,
             length / (end - start),
-            sentences / length,
-            sentences / self._sentences,
+            part.sentences / length,
+            part.sentences / (self.body.sentences + 1),
             count(b"p"),
             count(b"l"),
             count(b"h"),
             count(b"H"),
             count(b"i"),
-            count(b"f") + count(b"F"),
+            count(b"f") + count(b"F") + count(b"g"),
             count(b"c") + count(b"D"),
             count(b"M") + count(b"R"),
             count(b"t"),
@@ -220,28 +251,49 @@ def _count_sentences(text: str) -> int:
 def remove_clutter(
     outline: Outline, body: LexborNode, anchors: Sequence[str], model: Model | None = None
 ) -> None:
+    """Leave the main content in a tree. `anchors` has the text of each link, in document order."""
     layout = Layout(outline, body, anchors)
-    total = layout.body.length
-    clutter = _find_clutter(layout, model or stored_model()) if total > _SMALL_PAGE else None
-    if clutter is not None and total - sum(part.length for part in clutter) > _SMALL_PART:
-        for part in clutter:
-            outline.remove(part.start, part.end)
+    left = layout.body.length
+    clutter = _find_clutter(layout, model or stored_model()) if left > _SMALL_PAGE else []
+    dropped = sum(part.length for part in clutter)
+    if left > _SMALL_PAGE and left - dropped > _SMALL_PART:
+        _remove_parts(outline, clutter)
+        _remove_controls(body, left - dropped)
         return
     # With so little to go by, only what the page itself calls navigation goes.
-    marked = body.css("nav, aside, footer, [role=navigation]")
-    outermost = [node for node in marked if not _lies_within(node, marked)]
-    if sum(len(node.text(skip_empty=True)) for node in outermost) < total:
-        for node in outermost:
-            outline.remove_node(node)
+    marked = body.css(f":is({_NAVIGATION}):not(:is({_NAVIGATION}) *)")
+    if sum(len(node.text(skip_empty=True)) for node in marked) < left:
+        outline.remove_all(marked)
 
 
-def _lies_within(node: LexborNode, others: list[LexborNode]) -> bool:
-    ids = {other.mem_id for other in others[:100]}
-    while (parent := node.parent) is not None:
-        if parent.mem_id in ids:
-            return True
-        node = parent
-    return False
+def _remove_parts(outline: Outline, parts: list[Part]) -> None:
+    """The page's main heading stays, even if it stood among a byline and buttons."""
+    places = islice(outline.places(b"H"), 5)
+    # A site's logo is often an h1 too, and is a link.
+    title = next((at for at in places if b"a" not in outline.kinds[at - 1 : at + 2]), -1)
+    for part in parts:
+        if part.start < title < part.end:
+            outline.nodes[part.start].insert_before(outline.nodes[title], move=True)
+            outline.remove(part.start, part.end)
+            outline.kinds[title] = ord("H")
+        else:
+            outline.remove(part.start, part.end)
+
+
+def _remove_controls(body: LexborNode, length: int) -> None:
+    """Remove the buttons and pop-ups within the content, which are too many to be judged."""
+    for node in body.css(_CONTROLS):
+        attributes = node.attributes
+        if attributes.get("role", node.tag) in _POP_UPS:
+            size = len(node.text(skip_empty=True))
+            if length - size > _SMALL_PAGE and not node.css_first("pre, h1"):
+                node.decompose(recursive=False)
+                length -= size
+        elif node.tag in ("a", "button") or attributes.get("role") == "button":
+            is_label = "aria-expanded" in attributes or "aria-controls" in attributes
+            text = node.text(strip=True)
+            if len(text) < _LONGEST_BUTTON and not (is_label or text.endswith("?")):
+                node.decompose(recursive=False)
 
 
 def _find_clutter(layout: Layout, model: Model) -> list[Part]:
@@ -249,16 +301,14 @@ def _find_clutter(layout: Layout, model: Model) -> list[Part]:
     for parent in waiting:
         for part, shape in layout.parts_of(parent):
             odds = model.forest.score(shape + model.names.features(part, parent))
-            can_divide = layout.can_divide(part)
-            threshold = _DROP_WHOLE_ABOVE if can_divide else _DROP_ABOVE
-            if odds > threshold and not layout.has_code(part):
+            may_go = odds > _DROP_ABOVE and not layout.must_stay(part)
+            likely_clutter = part.length / layout.body.length / (1 + math.exp(-odds))
+            if may_go and odds > _DROP_WHOLE_ABOVE:
                 clutter.append(part)
-            elif can_divide:
-                # How much of the page is likely to be clutter that lies within this part.
-                if part.length / layout.body.length / (1 + math.exp(-odds)) > _WORTH_DIVIDING:
-                    waiting.append(part)
-                elif odds > _DROP_ABOVE and not layout.has_code(part):
-                    clutter.append(part)
+            elif likely_clutter > _WORTH_DIVIDING and layout.can_divide(part):
+                waiting.append(part)
+            elif may_go:
+                clutter.append(part)
             if (judged := judged + 1) == _MOST_JUDGED:
                 return clutter
     return clutter

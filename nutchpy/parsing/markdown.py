@@ -52,7 +52,7 @@ def _unwrap_unless_plain(outline: Outline, place: int) -> None:
     blocks.
     """
     table = outline.nodes[place]
-    end = outline.end_of(table)
+    end = outline.end_of(place)
     if not (outline.is_layout_table(place, end) or b"C" in outline.kinds[place:end]):
         return
     cells = [cell for group in table.iter() for row in group.iter() for cell in row.iter()]

@@ -19,8 +19,9 @@ _TAGS_BY_KIND = {
     "d": "div section header form center fieldset details dialog figure address hgroup search",
     "D": "dt",
     "e": "dd figcaption caption summary legend hr",
-    "f": "button label textarea",
+    "f": "button",
     "F": "input",
+    "g": "label textarea",
     "h": "h2 h3 h4 h5 h6",
     "H": "h1",
     "i": "img",
@@ -45,7 +46,7 @@ _TAGS_BY_KIND = {
     "x": "math",
     "y": "tbody thead tfoot",
 }
-BLOCKS = b"CdfhHLMnNpqRT"
+BLOCKS = b"CdfghHLMnNpqRT"
 ITEMS = b"bDelr"  # empty, or ended by the next item or by their list
 _BLANK = LexborHTMLParser("")
 _FIRST_MADE_UP_ID = 256
@@ -79,19 +80,28 @@ class Outline:
         """Where those elements stand in `nodes`."""
         return compress(range(len(self.nodes)), self.kinds.translate(_mask(kinds)))
 
-    @cached_property
-    def place_of(self) -> dict[int, int]:
-        """Where each element stands, by its `mem_id`."""
-        return {node.mem_id: place for place, node in enumerate(self.nodes)}
+    def place_of(self, node: LexborNode, start: int = 0) -> int:
+        """Where an element stands. It is quick to find if it comes soon after `start`."""
+        return self._addresses.index(node.mem_id, start)
 
-    def end_of(self, node: LexborNode) -> int:
+    def places_of(self, nodes: list[LexborNode], start: int = 0) -> list[int]:
+        """The same for several elements that are in document order."""
+        find = self._addresses.index
+        return [start := find(node.mem_id, start) for node in nodes]
+
+    @cached_property
+    def _addresses(self) -> list[int]:
+        return [node.mem_id for node in self.nodes]
+
+    def end_of(self, place: int) -> int:
         """The place that follows the last element within this one."""
+        node = self.nodes[place]
         while True:
             child = node.last_child
             while child is not None and not child.is_element_node:
                 child = child.prev
             if child is None:
-                return self.place_of[node.mem_id] + 1
+                return self.place_of(node, place) + 1
             node = child
 
     def remove(self, start: int, end: int) -> None:
@@ -99,29 +109,27 @@ class Outline:
         self.nodes[start].decompose(recursive=False)
         self.kinds[start:end] = _REMOVED * (end - start)
 
-    def has(self, node: LexborNode) -> bool:
-        return self.kinds[self.place_of[node.mem_id]] != _REMOVED[0]
-
-    def remove_node(self, node: LexborNode) -> None:
-        if self.has(node):
-            self.remove(self.place_of[node.mem_id], self.end_of(node))
+    def remove_all(self, nodes: list[LexborNode]) -> None:
+        """Remove these elements, which are in document order."""
+        for place in self.places_of(nodes):
+            if self.kinds[place] != _REMOVED[0]:
+                self.remove(place, self.end_of(place))
 
     def keep_only(self, kept: list[LexborNode], body: LexborNode) -> None:
         """Remove everything from the body but these elements, which are in document order."""
         kinds = bytearray(_REMOVED * len(self.kinds))
-        spans = [(self.place_of[node.mem_id], self.end_of(node)) for node in kept]
-        others = list(body.iter(include_text=True))
-        for node, (start, end) in zip(kept, spans, strict=True):
-            if kinds[start : start + 1] == _REMOVED:  # or else it lies within an earlier one
-                kinds[start:end] = self.kinds[start:end]
-                wrapper = body.parser.create_node("div")
-                wrapper.insert_child("\n")
-                wrapper.insert_child(node, move=True)
-                body.insert_child(wrapper, move=True)
-        kept_ids = {node.mem_id for node in kept}
-        for node in others:
-            if node.mem_id not in kept_ids:
-                node.decompose(recursive=False)
+        holder = body.parser.create_node("div")
+        for place in self.places_of(kept):
+            if kinds[place] == _REMOVED[0] != self.kinds[place]:  # not within an earlier one
+                end = self.end_of(place)
+                kinds[place:end] = self.kinds[place:end]
+                block = body.parser.create_node("div")
+                block.insert_child(self.nodes[place], move=True)
+                block.insert_child(" ")
+                holder.insert_child(block, move=True)
+        for node in list(body.iter(include_text=True)):
+            node.decompose(recursive=False)
+        body.insert_child(holder, move=True)
         self.kinds[:] = kinds
 
     def is_layout_table(self, start: int, end: int) -> bool:

@@ -102,8 +102,9 @@ def readers_text(outline: Outline, body: LexborNode) -> str:
 
 
 def heading_text(heading: LexborNode) -> str:
-    for node in heading.css("br, div, p") if heading.first_child != heading.last_child else ():
-        node.insert_before(b" ")
+    for node in heading.iter():
+        if node.tag in ("br", "div", "p"):
+            node.insert_before(b" ")
     return heading.text()
 
 
@@ -135,7 +136,7 @@ def _keep_as_written(outline: Outline, place: int) -> None:
     if outline.kinds[place] != ord("C"):  # it lies within another
         return
     pre = outline.nodes[place]
-    end = outline.end_of(pre)
+    end = outline.end_of(place)
     code = code_of(pre) if _HAS_LINE_ELEMENTS.search(outline.kinds, place, end) else pre.text()
     kept = code.replace("\xa0", " ").strip("\n").rstrip().encode(errors="replace")
     if pre.parent is not None:
@@ -148,7 +149,7 @@ def _mark_table(outline: Outline, place: int) -> None:
     table = outline.nodes[place]
     if outline.kinds[place] != ord("T"):  # it lies within another
         return
-    end = outline.end_of(table)
+    end = outline.end_of(place)
     if outline.is_layout_table(place, end):
         return
     table.insert_before(_TABLE)

@@ -1,11 +1,11 @@
 """What an HTML tree holds: text, metadata and links, or Markdown."""
 
 import json
+import re
 import string
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import islice
 from urllib.parse import quote
 
 import msgspec
@@ -13,7 +13,7 @@ from selectolax.lexbor import LexborNode
 
 from nutchpy.config.settings import ParseSettings
 from nutchpy.document import ANCHOR, MAX_HEADINGS, Document, LinkKind, squeeze
-from nutchpy.parsing.byline import date_in_text, read_byline
+from nutchpy.parsing.byline import read_byline
 from nutchpy.parsing.content import Model, remove_clutter
 from nutchpy.parsing.markup import Markup, refresh_target
 from nutchpy.parsing.outline import Outline, tag_id
@@ -26,6 +26,7 @@ from nutchpy.parsing.text import (
 )
 
 _SCRIPT = LinkKind("script", navigates=False)
+_JSON_DATE = re.compile(r'"(datePublished|dateModified)" ?: ?"([^"]{8,40})"')
 _NAVIGATING_RELS = {"next", "prev", "previous"}
 _HINT_RELS = {"preconnect", "dns-prefetch"}
 WHOLE_PAGE = ParseSettings(main_text=False)
@@ -50,10 +51,9 @@ def read_markup(markup: Markup, settings: ParseSettings, model: Model | None = N
             references[:] = [_with_query_in(markup.encoding, item) for item in references]
     read_byline(outline, document, linked_authors)
     _keep_content(outline, body, links, settings, model)
-    for node in islice(outline.select(b"hH"), MAX_HEADINGS):
+    for node in body.css("h1, h2, h3, h4, h5, h6")[:MAX_HEADINGS]:
         document.add_heading(heading_text(node))
     document.text = readers_text(outline, body)
-    document.published = document.published or date_in_text(document.text)
     return document
 
 
@@ -91,16 +91,17 @@ def _keep_content(
     model: Model | None = None,
 ) -> None:
     """The user's selectors come before the model."""
-    chosen = body.css(", ".join(settings.content)) if settings.content else []
-    excluded = body.css(", ".join(settings.exclude)) if settings.exclude else []
+    chosen, excluded = _select(body, settings.content), _select(body, settings.exclude)
     if settings.main_text and not chosen:
         remove_clutter(outline, body, [text for _, text in links], model)
-    for node in excluded:
-        if node != body:
-            outline.remove_node(node)
-    if chosen and body not in chosen:
-        outline.keep_only([node for node in chosen if outline.has(node)], body)
+    outline.remove_all([node for node in excluded if node.tag != "body"])
+    if chosen and chosen[0].tag != "body":
+        outline.keep_only(chosen, body)
     remove_doubles(body, links)
+
+
+def _select(body: LexborNode, selectors: tuple[str, ...]) -> list[LexborNode]:
+    return body.css(f":is({', '.join(selectors)})") if selectors else []
 
 
 def _read_anchors(links: list[tuple[LexborNode, str]], document: Document) -> list[str]:
@@ -144,9 +145,12 @@ def _read_script(node: LexborNode, document: Document) -> None:
     if source := attributes.get("src"):
         document.add_link(source, kind=_SCRIPT)
     elif (attributes.get("type") or "").strip().lower().startswith("application/ld+json"):
-        with suppress(ValueError, RecursionError):  # sites often leave line breaks in strings
-            data = json.loads(node.text(), strict=False)
+        source = node.text()
+        try:
+            data = json.loads(source, strict=False)  # sites often leave line breaks in strings
             document.json_ld.append(msgspec.json.encode(data).decode())
+        except (ValueError, RecursionError):  # its dates may still be read
+            document.robots += [(name.lower(), day) for name, day in _JSON_DATE.findall(source)]
 
 
 def _read_meta(node: LexborNode, document: Document) -> None:

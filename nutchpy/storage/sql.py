@@ -69,6 +69,8 @@ def _type_name(kind: pa.DataType) -> str:
         return f"{_type_name(kind.value_type)}[]"
     if pa.types.is_struct(kind):
         return f"STRUCT({', '.join(f'{item.name} {_type_name(item.type)}' for item in kind)})"
+    if pa.types.is_date(kind):
+        return "DATE"
     return "TIMESTAMPTZ" if pa.types.is_timestamp(kind) else str(kind)  # DuckDB knows the others
 
 
