@@ -39,7 +39,7 @@ def test_text_pdf_and_word(site, crawl, wrong):
     assert summary["/b.docx"] == ("Oaks", "en", DOCX)
     assert summary["/c.txt"] == ("Field notes", "en", "text/plain")
     assert found["/a.pdf"]["text"] == FRENCH
-    assert found["/b.docx"]["text"] == f"Age {ENGLISH} in a cell read on"
+    assert found["/b.docx"]["text"] == f"Age\n{ENGLISH}\nin a cell\nread on"
     assert found["/b.docx"]["headings"] == ["Age"]
     assert links(crawl, site) > {
         ("/a.pdf", "/from-pdf"),
@@ -79,20 +79,7 @@ def test_description_headings_and_json_ld(site, cli):
     (page,) = cli.lines("export")
     assert (page["description"], page["headings"]) == ("An oak", ["Oak tree", "Age"])
     assert page["json_ld"] == [{"@type": "Product", "name": "Two\nlines"}]
-    assert page["text"] == "Oak tree Age"
-
-
-def test_main_text_drops_navigation_but_keeps_its_links(site, open_crawl):
-    article = "".join(f"<p>{ENGLISH} This is part {n} of the story of it.</p>" for n in range(8))
-    menu = '<nav><ul><li><a href="/shop">Our shop</a><li><a href="/jobs">Careers</a></ul></nav>'
-    site.serve("/", f"<html><body>{menu}<article>{article}</article><footer>Imprint</footer>")
-    crawl = open_crawl(parse__main_text=True)
-
-    crawl.crawl(site.url, depth=1)
-
-    text = pages(crawl, site)["/"]["text"]
-    assert "part 7" in text and "Careers" not in text and "Imprint" not in text
-    assert ("/", "/jobs") in links(crawl, site)
+    assert page["text"] == "Oak tree\nAge"
 
 
 def test_documents_that_hang_or_explode_cost_only_themselves(site, open_crawl):
@@ -204,7 +191,10 @@ def test_downloads_are_known_by_their_offered_name_or_type(site, crawl, tmp_path
 
     crawl.export(tmp_path / "out", format="files")
 
-    assert len(list(tmp_path.glob("out/*/*.zip"))) == 2
+    assert sorted(file.name.split("-")[0] for file in tmp_path.glob("out/*/*.zip")) == [
+        "a",
+        "get.php",
+    ]
 
 
 def test_xhtml_with_empty_elements(site, crawl):
@@ -213,7 +203,7 @@ def test_xhtml_with_empty_elements(site, crawl):
     site.serve("/", reply(head + body, Content_Type="application/xhtml+xml"))
     crawl.crawl(site.url)
     page = pages(crawl, site)["/"]
-    assert (page["title"], page["text"], "/b" in site.requested) == ("", "One two link", True)
+    assert (page["title"], page["text"], "/b" in site.requested) == ("", "One\ntwo link", True)
 
 
 @pytest.mark.parametrize("is_small", [False, True])

@@ -95,3 +95,27 @@ def test_selectors_see_sloppy_markup_as_a_browser_does(site, open_crawl):
     crawl.crawl(site.url)
     fields = json.loads(pages(crawl, site)["/"]["fields"])
     assert fields == {"h": "Head", "w": "para", "i": "one two"}
+
+
+def test_records_and_formatted_fields(site, cli, tmp_path):
+    (tmp_path / "nutchpy.toml").write_text("""
+        [[extract.rules]]
+        [extract.rules.fields]
+        intro = { css = "#intro", format = "markdown" }
+        source = { css = "#intro b", format = "html" }
+        products = { css = "li", fields = { name = "b", url = { css = "a", attribute = "href" } } }
+    """)
+    items = '<li><b>Oak</b><a href="/oak">see</a><li><b>=1+1</b>'
+    site.serve("/", f'<p id=intro>Our <b>best</b> <a href="/all">trees</a></p><ul>{items}</ul>')
+    cli("crawl", site.url, "--depth=1")
+
+    fields = cli.lines("export")[0]["fields"]
+    assert fields["intro"] == f"Our **best** [trees]({site.url}/all)"
+    assert fields["source"] == "<b>best</b>"
+    assert cli.lines("export", "--records", "products") == [
+        {"url": f"{site.url}/", "name": "Oak", "products_url": f"{site.url}/oak"},
+        {"url": f"{site.url}/", "name": "=1+1", "products_url": None},
+    ]
+    as_csv = cli("export", "--records", "products", "--format", "csv").stdout
+    assert len(as_csv.splitlines()) == 3 and "'=1+1" in as_csv
+    assert "intro, products" in cli("export", "--records", "prodcts", status=2).stderr

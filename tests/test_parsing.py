@@ -17,7 +17,7 @@ def test_text_reads_as_it_looks(site, crawl):
     )
     crawl.crawl(site.url)
     page = pages(crawl, site)["/"]
-    assert page["text"] == "Lead Head unbelievable 中文 next line a b tail"
+    assert page["text"] == "Lead\nHead\nunbelievable 中文\nnext\nline\na\nb\ntail"
     assert (page["title"], page["description"], page["language"]) == (
         "A title",
         "About us",

@@ -64,6 +64,19 @@ def test_add_change_delete(server, site, crawl, cli):
     assert crawl.index(to=to).indexed == 4
 
 
+def test_dates_and_markdown_reach_a_server(server, site, open_crawl):
+    dated = '<meta property="article:published_time" content="2024-03-01">'
+    site.serve("/", html(text="An <b>oak</b>", head=dated))
+    to = server.address("markdown")
+    open_crawl().crawl(site.url, to=to)
+    assert "markdown" not in server.documents("markdown")[0]
+
+    assert open_crawl(index__markdown=True).index(to=to).indexed == 1
+
+    (page,) = server.documents("markdown")
+    assert (page["markdown"], str(page["published"])[:10]) == ("An **oak**", "2024-03-01")
+
+
 def test_full_removes_strays_but_spares_other_sites(server, site, crawl):
     site.serve("/", html())
     crawl.crawl(site.url, to=server.address("full"))

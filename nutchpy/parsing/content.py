@@ -38,7 +38,7 @@ _CONTAINERS = frozenset(b"dLMnNRT?sa")
 _TABLE_PARTS = frozenset(b"rty")
 _WRAPPED = b"dLMnRT"
 _NAVIGATION = "nav, aside, footer, [role=navigation]"
-_CONTROLS = "[role], dialog, button, a:is(.btn, .button)"
+_CONTROLS = "[role], dialog, button, a:is(.btn, .button), nav, footer"
 _POP_UPS = {"dialog", "alertdialog", "tooltip", "navigation", "toolbar", "menu", "search"}
 _LANDMARKS = frozenset(b"MR")
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}")
@@ -281,7 +281,7 @@ def _remove_parts(outline: Outline, parts: list[Part]) -> None:
 
 
 def _remove_controls(body: LexborNode, length: int) -> None:
-    """Remove the buttons and pop-ups within the content, which are too many to be judged."""
+    """Remove the buttons, pop-ups and scraps of navigation that are too many to be judged."""
     for node in body.css(_CONTROLS):
         attributes = node.attributes
         if attributes.get("role", node.tag) in _POP_UPS:
@@ -289,6 +289,9 @@ def _remove_controls(body: LexborNode, length: int) -> None:
             if length - size > _SMALL_PAGE and not node.css_first("pre, h1"):
                 node.decompose(recursive=False)
                 length -= size
+        elif node.tag in ("nav", "footer"):
+            if len(node.text(strip=True)) < _SHORTEST_PART:
+                node.decompose(recursive=False)
         elif node.tag in ("a", "button") or attributes.get("role") == "button":
             is_label = "aria-expanded" in attributes or "aria-controls" in attributes
             text = node.text(strip=True)

@@ -16,6 +16,7 @@ import pyarrow as pa
 from nutchpy import plugins, schemas
 from nutchpy.config.settings import MB, Settings
 from nutchpy.db.hostdb import HOSTDB, load_scope, sites_in_scope
+from nutchpy.db.pages import pages_in
 from nutchpy.document import Page
 from nutchpy.parsing.page import PageParser
 from nutchpy.progress import Step
@@ -232,8 +233,8 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
     queued: list[Row] = []
     data: list[Row] = []
     texts: list[Row] = []
-    urls, types, headers, *rest, scores, depths = (column.to_pylist() for column in pages.columns)
-    stored = _until_stopped(link, map(Page, urls, types, map(dict, headers), *rest))
+    urls, scores, depths = (pages[name].to_pylist() for name in ("url", "score", "depth"))
+    stored = _until_stopped(link, pages_in(pages))
     results = _until_stopped(link, parser.parse_all(stored))
     for url, score, depth, parsed in zip(urls, scores, depths, results, strict=True):
         document, targets = parsed.document, parsed.links.queued
