@@ -76,7 +76,7 @@ def e_book():
             "mimetype": "application/epub+zip",
             "META-INF/container.xml": container,
             "book.opf": package,
-            "a.xhtml": '<html xmlns="http://www.w3.org/1999/xhtml"><body><p>A bowline</p></body></html>',
+            "a.xhtml": "<html><body><p>A bowline</p></body></html>",
         }
     )
 

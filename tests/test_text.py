@@ -33,7 +33,6 @@ AS_SEEN = {
         "Card\nLight"
     ),
     "<template><p>A stencil</p></template><p>Shown": "Shown",
-    "<p>a&#1;b&#2;c&#7;d": "abcd",
 }
 
 

@@ -19,7 +19,7 @@ from nutchpy.schemas import Row, to_table
 SMALLEST_CHUNK = 50
 
 _HEADING = re.compile(r"(#{1,6}) +(.*)")
-_FENCE = re.compile(r"[ >]*(?:[-*+] +|\d+[.)] +)*(`{3,}(?=[^`]*$)|~{3,})")
+_FENCE = re.compile(r"[ >]*(?:[-*+] +|\d+[.)] +)*(`{3,}(?=[^`\n]*$)|~{3,})", re.MULTILINE)
 _TABLE_HEAD = re.compile(r"\|.*\n\|[-:| ]+\n")
 _HAS_MARKUP = re.compile(r"[\\*_`\[<&~]")
 _CUTS = [re.compile(cut) for cut in ("\n(?! )", "\n", r"[.!?] |[。！？]", " ")]

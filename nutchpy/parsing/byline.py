@@ -174,7 +174,7 @@ def _byline_dates(outline: Outline) -> tuple[date | None, date | None]:
 
 
 def _first_time(outline: Outline) -> date | None:
-    """The first time after the main heading, if later ones follow it as replies do a post."""
+    """The first time after the main heading, if it stands by an article's or replies follow it."""
     title = outline.kinds.find(b"H")
     places = islice((place for place in outline.places(b"w") if place > title), 20)
     nodes = [outline.nodes[place] for place in places]
@@ -182,8 +182,10 @@ def _first_time(outline: Outline) -> date | None:
     if title < 0 or not days or not days[0] or days[0] > min(filter(None, days)):
         return None
     around = (nodes[0].parent or nodes[0]).text()[:100]
-    is_post = "publi" in (nodes[0].html or "").lower() or (
-        len(days) > 2 and days[0] <= (days[-1] or days[0])
+    is_post = (
+        "publi" in (nodes[0].html or "").lower()
+        or (len(days) > 2 and days[0] <= (days[-1] or days[0]))
+        or (b"R" in outline.kinds[:title] and b"w" in outline.kinds[title : title + 10])
     )
     return days[0] if is_post and not _IS_UPDATE.search(around) else None
 

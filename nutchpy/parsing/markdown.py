@@ -9,7 +9,7 @@ from turbohtml import Markdown
 
 from nutchpy.document import visible
 from nutchpy.parsing.outline import Outline
-from nutchpy.parsing.text import code_of, part_neighbours
+from nutchpy.parsing.text import code_of, part_neighbours, rows_of
 from nutchpy.urls.normalize import RejectedUrlError, resolve
 
 _STYLE = Markdown(
@@ -24,7 +24,12 @@ _CONTROLS = re.compile("[\0-\b\v-\x1f\x7f]")
 def tree_as_markdown(outline: Outline, body: LexborNode, base_url: str) -> str:
     """The Markdown of what is left of a tree, which this uses up."""
     for place in outline.places(b"T"):
-        _unwrap_unless_plain(outline, place)
+        end = outline.end_of(place)
+        # A Markdown table cannot lay out a page or hold lines of code.
+        if outline.is_layout_table(place, end) or b"C" in outline.kinds[place:end]:
+            _unwrap_table(outline.nodes[place])
+        else:
+            _fill_spans(outline.nodes[place])
     for node in outline.select(b"C"):
         _as_plain_code(node)
     for node in outline.select(b"a"):
@@ -47,14 +52,15 @@ def text_as_markdown(text: str) -> str:
     return turbohtml.parse(markup).to_markdown().replace("  \n", "\n")
 
 
-def _unwrap_unless_plain(outline: Outline, place: int) -> None:
-    """A Markdown table cannot lay out a page or hold lines of code, so such a one becomes
-    blocks.
-    """
-    table = outline.nodes[place]
-    end = outline.end_of(place)
-    if not (outline.is_layout_table(place, end) or b"C" in outline.kinds[place:end]):
-        return
+def _fill_spans(table: LexborNode) -> None:
+    """No cell spans others in Markdown, so empty ones keep the rest in their columns."""
+    for _, cells in rows_of(table):
+        for number, (cell, columns) in enumerate(cells):
+            for _ in range(columns - 1 if number else columns):
+                cell.insert_before(table.parser.create_node("td"), move=True)
+
+
+def _unwrap_table(table: LexborNode) -> None:
     cells = [cell for group in table.iter() for row in group.iter() for cell in row.iter()]
     for cell in cells:
         block = table.parser.create_node("div")

@@ -22,7 +22,7 @@ def decode_page(body: bytes, content_type: str, url: str) -> tuple[str, str]:
     encoding, text = html_to_unicode(content_type, body, url=url)
     # Detection takes the £ of "£25" for the Ł of another code page, so it gets to see none.
     if encoding != "utf-8" and (masked := _POUND_SIGN.sub(b"$", body)) != body:
-        encoding = html_to_unicode(content_type, masked, url=url)[0]
+        encoding = html_to_unicode(content_type, masked, url=url)[0].replace("utf-8", "cp1252")
         text = body.decode(encoding, errors="replace") if "£" not in text else text
     return encoding, text
 

@@ -141,10 +141,8 @@ class PageParser:
         text = document.text.encode()  # which is what both the hash and Arrow need
         rest = [f"{canonical} {noindex} {nofollow}", document.title, document.description or ""]
         signed = "\n".join(rest + sorted(links.navigation)).encode(errors="replace")
-        signature = (
-            self._recipe_tag
-            + _digest(signed + b"\0" + (page.body if failure else text))[RECIPE_TAG:]
-        )
+        digest = _digest(signed + b"\0", page.body if failure else text)
+        signature = self._recipe_tag + digest[RECIPE_TAG:]
         declared = document.language or page.headers.get("content-language")
         document.language = language_of(declared, document.text)
         byline = f"{document.language} {document.author} {document.published} {document.modified}"
@@ -210,5 +208,7 @@ class PageParser:
             return kind, Document(page.base_url), failure.reason
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
+def _digest(data: bytes, more: bytes = b"") -> str:
+    digest = hashlib.sha256(data)
+    digest.update(more)
+    return digest.hexdigest()[:32]

@@ -7,7 +7,7 @@ white space can be collapsed around them.
 
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import repeat
 
 from selectolax.lexbor import LexborNode
@@ -97,8 +97,12 @@ def readers_text(outline: Outline, body: LexborNode) -> str:
     text = visible(body.text()).encode(errors="replace").translate(_TO_SPACES)
     if _TABLE in text:
         text = _DATA_TABLE.sub(_as_rows, text).translate(None, _TABLE + _TABLE_END + _ROW)
-    lines = filter(None, map(bytes.strip, text.split(_BREAK)))
-    return _SPACES.sub(b" ", b"\n".join(lines)).translate(_RESTORED, _CODE).decode()
+    lines = list(filter(None, map(bytes.strip, text.split(_BREAK))))
+    del text  # each copy of a huge page counts
+    text = b"\n".join(lines)
+    del lines
+    text = _SPACES.sub(b" ", text).translate(_RESTORED, _CODE)
+    return text.decode()
 
 
 def heading_text(heading: LexborNode) -> str:
@@ -154,23 +158,31 @@ def _mark_table(outline: Outline, place: int) -> None:
         return
     table.insert_before(_TABLE)
     table.insert_after(_TABLE_END)
+    for row, cells in rows_of(table):
+        row.insert_before(_ROW)
+        for cell, columns in cells:
+            cell.insert_before(_CELL * columns)
+    outline.kinds[place:end] = outline.kinds[place:end].replace(b"T", b"d")
+
+
+def rows_of(table: LexborNode) -> Iterator[tuple[LexborNode, list[tuple[LexborNode, int]]]]:
+    """Each row with its cells, and how many columns each cell starts after the one before it."""
     covered: dict[int, int] = {}  # for how many more rows each column is taken from above
     for row in (row for group in table.iter() for row in group.iter() if row.tag == "tr"):
-        row.insert_before(_ROW)
-        column = marked = 0
+        cells = []
+        column = previous = 0
         for cell in row.iter():
             while covered.get(column):
                 column += 1
-            cell.insert_before(_CELL * (column - marked))
-            marked, attributes = column, cell.attributes
+            cells.append((cell, column - previous))
+            previous, attributes = column, cell.attributes
             width = _span(attributes.get("colspan"))
             if "rowspan" in attributes:
-                covered |= dict.fromkeys(
-                    range(column, column + width), _span(attributes["rowspan"])
-                )
+                height = _span(attributes["rowspan"])
+                covered |= dict.fromkeys(range(column, column + width), height)
             column += width
+        yield row, cells
         covered = {column: rows - 1 for column, rows in covered.items() if rows > 1}
-    outline.kinds[place:end] = outline.kinds[place:end].replace(b"T", b"d")
 
 
 def _span(value: str | None) -> int:

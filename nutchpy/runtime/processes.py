@@ -106,6 +106,11 @@ class Child:
             self._process.stdin.flush()
 
 
+def _run(link: TaskLink, levels: logs.Levels, task: Callable[[TaskLink], T]) -> T:
+    logs.set_levels(levels)
+    return task(link)
+
+
 def serve(modules: list[str]) -> None:
     """The child's main loop."""
     tune_process()
@@ -132,6 +137,7 @@ def serve(modules: list[str]) -> None:
             while True:
                 if task := pickle.load(sys.stdin.buffer):
                     tasks.put(task)
+                    del task  # which may be large, and would stay until the next one came
                 else:
                     link.stop.set()
         os._exit(0)  # the pipe closes when the parent is gone, however it went
@@ -141,9 +147,7 @@ def serve(modules: list[str]) -> None:
         importlib.import_module(module)
     while True:
         try:
-            levels, task = pickle.loads(tasks.get())
-            logs.set_levels(levels)
-            reply("result", task(link))
+            reply("result", _run(link, *pickle.loads(tasks.get())))
         except Exception as error:
             error.add_note("In a worker process:\n" + traceback.format_exc())
             reply("error", error)

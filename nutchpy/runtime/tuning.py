@@ -4,12 +4,29 @@ import ctypes
 import gc
 import os
 import sys
+import traceback
 from contextlib import suppress
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
+class _NoPandasForArrow:
+    """Arrow imports pandas, if it is installed, only to see whether a list is one of its types.
+
+    That costs each process 0.3 s and 50 MB. A plug-in or a library that imports it still gets it.
+    """
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            frames = traceback.walk_stack(sys._getframe(1))
+            modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+            importer = next((module for module in modules if "importlib" not in module), "")
+            if importer.startswith("nutchpy."):
+                raise ModuleNotFoundError(name=name)
+
+
 def tune_process() -> None:
+    sys.meta_path.insert(0, _NoPandasForArrow())
     # Pages make many short-lived objects and hardly any cycles.
     gc.set_threshold(50_000, 20, 20)
     # Arrow loads NumPy if it is installed, whose idle threads would spin at each start.

@@ -86,16 +86,15 @@ class ParseTask:
                 for part in PARSE_PARTS
             ]
             for index in self.row_groups:
-                pages = read_groups(content, [index], _COLUMNS)
-                tables = _parse_pages(parser, pages, link)
+                tables = _parse_pages(parser, read_groups(content, [index], _COLUMNS), link)
                 for writer, table in zip(writers, tables, strict=True):
                     writer.write_table(table)
                 reasons = tables[1]["reason"].drop_null().to_pylist()
                 failed.update(reasons)
-                result.pages += len(pages)
+                result.pages += len(tables[1])
                 result.off_topic += tables[1]["off_topic"].combine_chunks().true_count
                 result.links += len(tables[0])
-                link.advance(Step(len(pages), len(reasons)))
+                link.advance(Step(len(tables[1]), len(reasons)))
         result.failed, result.dropped = dict(failed), dict(parser.resolver.dropped)
         result.warnings = parser.take_warnings()
         store.write(self.checkpoint, msgspec.json.encode(result))
@@ -234,7 +233,8 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
     data: list[Row] = []
     texts: list[Row] = []
     urls, scores, depths = (pages[name].to_pylist() for name in ("url", "score", "depth"))
-    stored = _until_stopped(link, pages_in(pages))
+    stored = _until_stopped(link, iter(list(pages_in(pages))))
+    del pages  # so that a huge body is held only once
     results = _until_stopped(link, parser.parse_all(stored))
     for url, score, depth, parsed in zip(urls, scores, depths, results, strict=True):
         document, targets = parsed.document, parsed.links.queued
