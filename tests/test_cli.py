@@ -145,7 +145,7 @@ def test_reading_commands(site, cli):
     assert (page["title"], page["http_status"], len(page["outlinks"])) == ("Home", 200, 2)
     assert cli.json("readseg", "--url", f"{site.url}/gone")["http_status"] == 404
     (text,) = cli.lines("readseg", first["segment"], "--part", "parse_text")
-    assert text["text"] == "Welcome to /a to /gone"
+    assert text["text"] == "Welcome\nto /a to /gone"
 
 
 def test_crawled_text_stays_text(site, cli, tmp_path):

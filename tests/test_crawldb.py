@@ -174,7 +174,7 @@ def test_the_newest_fetch_wins_in_any_order(site, open_crawl):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_changing_site_against_a_model(site, crawl, tiny_files, seed):
+def test_a_changing_site_against_a_model(site, crawl, tiny_files, days_pass, seed):
     generator = random.Random(seed)
     paths = [f"/{number}" for number in range(20)]
     crawl.inject([site.url + path for path in paths])
@@ -193,7 +193,8 @@ def test_a_changing_site_against_a_model(site, crawl, tiny_files, seed):
             else:
                 head = "<meta name=robots content=noindex>" * live[path][1]
                 site.serve(path, html(*sorted(live[path][0]), head=head))
-        cycle(crawl, add_days=31)
+        days_pass(31)
+        cycle(crawl)
         crawl.accept(site.host)  # so many pages go at once that they may be held
 
         def exported(state, path):

@@ -31,6 +31,8 @@ def test_text_pdf_and_word(site, crawl, wrong):
     notes = f"Field notes\n\n{ENGLISH} See ({site.url}/from-text)."
     site.serve("/c.txt", reply(notes.encode("utf-16"), Content_Type="text/plain"))
 
+    servers = psutil.Process().children()
+
     crawl.crawl(site.url, depth=2)
 
     found = pages(crawl, site)
@@ -46,7 +48,7 @@ def test_text_pdf_and_word(site, crawl, wrong):
         ("/b.docx", "/from-word"),
         ("/c.txt", "/from-text"),
     }
-    assert psutil.Process().children() == []
+    assert set(psutil.Process().children()) <= set(servers)
 
 
 def test_wrong_and_missing_types(site, crawl):

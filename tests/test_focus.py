@@ -124,7 +124,8 @@ def test_a_hub_is_crossed_and_a_long_detour_is_not(site, crawl, cli, trained, by
     assert (cli.folder / "harvest.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_promising_anchor_goes_first(site, crawl, trained):
+def test_the_promising_anchor_goes_first(site, open_crawl, trained):
+    crawl = open_crawl(focus__exploration=0)  # the noise depends on the site's port
     links = [(f"/{n}", CARS[n]) for n in range(9)]
     site.serve("/", page(CARS, 0, *links, ("/a", "oak forest"), *links, "/beech-canopy"))
     crawl.crawl(site.url, focus=True, max_pages=3)

@@ -13,6 +13,10 @@ from benchmarks.manuals import HANDBOOK, PACKAGES, POSTGRESQL, PYTHON
 from benchmarks.nginx import find_nginx, serve_folders
 from tests.support import need, pages, rows, table
 
+UNSEEN = """//script | //style | //noscript | //span[@class="linenos"]
+    | //a[.="¶" or .="#" or .="§" or .="[source]"]"""
+INVISIBLE = re.compile(r"[\s\xad\u200b\u2060\ufeff]")
+
 
 @pytest.fixture
 def manuals():
@@ -44,7 +48,8 @@ def comparable(url):
     return unquote(parts._replace(netloc=parts.netloc.lower(), path=path).geturl())
 
 
-def test_pages_links_and_text_at_each_depth(manuals, crawl):
+def test_pages_links_and_text_at_each_depth(manuals, open_crawl):
+    crawl = open_crawl(parse__main_text=False)
     python, postgresql, handbook = manuals
     languages = sorted(path.parent.name for path in HANDBOOK.glob("*/index.html"))
     level = {f"{python}/index.html", f"{postgresql}/index.html"}
@@ -65,7 +70,7 @@ def test_pages_links_and_text_at_each_depth(manuals, crawl):
             expected_links |= {
                 (url, comparable(to)) for to in targets if re.match(r"https?://[^/ ]+(/|$)", to)
             }
-            for unseen in tree.xpath("//script | //style"):
+            for unseen in tree.xpath(UNSEEN):
                 unseen.drop_tree()
             trees[url] = (title, tree.body.text_content())
         level = found
@@ -80,7 +85,7 @@ def test_pages_links_and_text_at_each_depth(manuals, crawl):
     assert len(languages) >= 20 and len(depths) > 4000
     for url, (title, text) in trees.items():
         assert exported[url]["title"] == " ".join(title.split())
-        assert "".join(exported[url]["text"].split()) == "".join(text.split()), url
+        assert "".join(exported[url]["text"].split()) == INVISIBLE.sub("", text), url
     for language, words in {
         "vi-VN": "Sổ tay",
         "zh-CN": "管理员手册",

@@ -20,8 +20,8 @@ GUIDE = """<title>Guide</title><meta charset=utf-8><nav><a href=/>Home</a></nav>
 <h1>Guide<a href="#top">¶</a></h1><p>Read <a href="../faq?a=1#b">the <b>FAQ</b></a>, 2 * 3 * 4.
 <h2>Install</h2><ul><li>One<ul><li>Two</ul></ul>
 <div class="highlight-python"><pre><span># go</span>\nif x:\n    run("```")</pre></div>
-<h2>Sizes</h2><table><tr><th>A<th>B<th>C<tr><td>a|b<td><td>3<tr><td colspan=2 rowspan=2>wide<td>6
-<tr><td>9</table>
+<h2>Sizes</h2><table><tr><th>A<th>B<th>C<tr><td>a|b<td><td>3</td>
+<tr><td colspan=2 rowspan=2>wide<td>6<tr><td>9</table>
 <p><a href="javascript:alert(1)">Run</a> &lt;script&gt;alert(1)&lt;/script&gt;"""
 
 
@@ -37,7 +37,7 @@ def test_markdown_renders_as_the_page_did(site, cli):
     cli("crawl", f"{site.url}/docs/guide", "--depth=1")
 
     assert "markdown" not in cli.lines("export")[0]
-    tree = rendered(cli.lines("export", "--markdown")[0]["markdown"])
+    tree = rendered(markdown := cli.lines("export", "--markdown")[0]["markdown"])
 
     assert [node.text() for node in tree.css("h1, h2")] == ["Guide", "Install", "Sizes"]
     assert [node.attributes["href"] for node in tree.css("a")] == [f"{site.url}/faq?a=1#b"]
@@ -50,6 +50,7 @@ def test_markdown_renders_as_the_page_did(site, cli):
         ["wide", "", "6"],
         ["", "", "9"],
     ]
+    assert "<table" not in markdown
     assert tree.css("p")[-1].text() == "Run <script>alert(1)</script>"
 
 

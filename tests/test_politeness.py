@@ -17,7 +17,7 @@ def test_the_default_is_a_second_and_an_honest_name(site, cli):
     site.serve("/", html())
     cli("crawl", site.url, "-D", "agent.contact=https://example.test/bot")
     assert site.shortest_gap() >= 1
-    assert site.log[1].headers["User-Agent"] == "nutchpy/0.1.0 (+https://example.test/bot)"
+    assert site.log[1].headers["User-Agent"] == "nutchpy/0.2.0 (+https://example.test/bot)"
 
 
 def test_www_and_the_bare_name_share_one_delay(site, names, open_crawl):

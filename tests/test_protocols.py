@@ -71,7 +71,7 @@ class Elasticsearch:
 
     def handle(self, handler):
         request = handler.record
-        if request.method == "PUT":
+        if request.method == "PUT" and not request.path.endswith("/_mapping"):
             self.mappings = json.loads(request.body)["mappings"]
         if self.mappings is None:
             return answer(handler, {"error": {"type": "index_not_found_exception"}}, 404)

@@ -18,6 +18,7 @@ _STYLE = Markdown(
 _LANGUAGE = re.compile(r"(?:\blang(?:uage)?-|\bhighlight-(?:source-)?|\bbrush: ?)([\w+#.-]{1,30})")
 _NO_LANGUAGE = {"default", "none", "text", "plaintext"}
 _SAFE_ADDRESSES = ("http://", "https://", "mailto:", "tel:", "ftp://")
+_MOST_CELLS = 1_000_000
 _CONTROLS = re.compile("[\0-\b\v-\x1f\x7f]")
 
 
@@ -29,7 +30,7 @@ def tree_as_markdown(outline: Outline, body: LexborNode, base_url: str) -> str:
         if outline.is_layout_table(place, end) or b"C" in outline.kinds[place:end]:
             _unwrap_table(outline.nodes[place])
         else:
-            _fill_spans(outline.nodes[place])
+            _fill_out(outline.nodes[place])
     for node in outline.select(b"C"):
         _as_plain_code(node)
     for node in outline.select(b"a"):
@@ -52,12 +53,22 @@ def text_as_markdown(text: str) -> str:
     return turbohtml.parse(markup).to_markdown().replace("  \n", "\n")
 
 
-def _fill_spans(table: LexborNode) -> None:
-    """No cell spans others in Markdown, so empty ones keep the rest in their columns."""
-    for _, cells in rows_of(table):
+def _fill_out(table: LexborNode) -> None:
+    """Give each row a cell for every column. turbohtml would leave any other table as HTML."""
+    rows = list(rows_of(table))
+    widths = [sum(columns for _, columns in cells) + bool(cells) for _, cells in rows]
+    widest = max(widths, default=0)
+    if len(rows) * widest > _MOST_CELLS:
+        _unwrap_table(table)
+        return
+    for (row, cells), width in zip(rows, widths, strict=True):
         for number, (cell, columns) in enumerate(cells):
+            for name in {"colspan", "rowspan"} & cell.attributes.keys():
+                del cell.attrs[name]
             for _ in range(columns - 1 if number else columns):
                 cell.insert_before(table.parser.create_node("td"), move=True)
+        for _ in range(widest - width):
+            row.insert_child(table.parser.create_node("td"), move=True)
 
 
 def _unwrap_table(table: LexborNode) -> None:

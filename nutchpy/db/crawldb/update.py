@@ -129,42 +129,50 @@ def _without_future_times(rows: str) -> str:
 
 
 def _events(settings: ScheduleSettings, rows: str, results: str) -> str:
-    """Each result `c`, with a flag for each thing that it does to its row `o`."""
-    return f"""
-        SELECT c.*,
-               coalesce(c.fetched_at < o.fetched_at, false) AND NOT is_forced AS is_stale,
-               c.status IN {SETTLING}
-                   AND (is_forced OR coalesce(c.fetched_at >= o.settled_at, true)) AS settles,
-               settles AND c.fetched_at IS DISTINCT FROM o.settled_at AS settles_anew,
-               c.status NOT IN {one_of(Status.DEFERRED, Status.EXCLUDED)} AND NOT is_stale
-                   AND (settles_anew OR c.fetched_at IS DISTINCT FROM o.fetched_at) AS is_newest,
-               is_newest AND c.status = '{Status.FAILED}' AS fails,
-               is_newest AND NOT fails AS answers,
-               fails AND c.held_because IS NOT NULL AS holds,
-               fails AND NOT holds AND o.retries + 1 >= {schedule.FAILURES_UNTIL_GONE} AND coalesce(
-                   later(o.failing_since, {schedule.FAILING_SPAN_UNTIL_GONE}) <= c.fetched_at,
-                   false) AS expires,
-               (settles_anew OR expires) AND c.signature IS DISTINCT FROM o.signature
-                   AS has_changed,
-               if(is_newest, c.status = '{Status.NOTMODIFIED}' OR c.signature = o.signature, NULL)
-                   AS is_same,
-               c.status = '{Status.NOTMODIFIED}' AND o.content_segment IS NULL AS confirms_nothing,
+    """Each result `c`, with a flag for each thing that it does to its row `o`.
 
-               o.lost_at IS NOT NULL AND o.held_runs IS NULL AS was_lost,
-               c.parsed AND NOT c.noindex AS is_readable,
-               settles_anew AND NOT was_lost AND coalesce(
-                   c.reason IN {TRANSIENT_PARSE_FAILURES}
-                   OR o.content_segment IS NOT NULL AND (
-                       c.status <> '{Status.FETCHED}' OR o.held_runs IS NOT NULL AND is_forced
-                       OR o.parsed AND NOT o.noindex
-                          AND (NOT is_readable OR is_empty AND o.body_digest IS NOT NULL)),
-                   false) AS loses,
-               was_lost AND NOT is_forced AND NOT (is_readable AND NOT is_empty)
-                   AND later(o.lost_at, {schedule.SECOND_LOOKS_SPAN}) > c.fetched_at AS stays_lost,
-               CASE WHEN loses OR holds AND o.held_runs IS NULL THEN c.fetched_at
-                    WHEN stays_lost OR NOT (answers OR expires) THEN o.lost_at END AS new_lost_at,
-               {schedule.after_fetch(settings)}
-        FROM {rows} o JOIN {results} c USING (url)"""
+    DuckDB writes out a name anew wherever the same SELECT uses it, which makes one long list slow
+    to plan. So each step reads the flags of the one before it as columns.
+    """
+    steps = [
+        f"""-- Results may come in any order, or twice. These flags tell which parts are news.
+            coalesce(c.fetched_at < o.fetched_at, false) AND NOT is_forced AS is_stale,
+            c.status IN {SETTLING}
+                AND (is_forced OR coalesce(c.fetched_at >= o.settled_at, true)) AS settles,
+            settles AND c.fetched_at IS DISTINCT FROM o.settled_at AS settles_anew,
+            c.status NOT IN {one_of(Status.DEFERRED, Status.EXCLUDED)} AND NOT is_stale
+                AND (settles_anew OR c.fetched_at IS DISTINCT FROM o.fetched_at) AS is_newest""",
+        f"""-- A failure keeps the content, until it has lasted so long that the page expires.
+            is_newest AND c.status = '{Status.FAILED}' AS fails,
+            is_newest AND NOT fails AS answers,
+            fails AND c.held_because IS NOT NULL AS holds,
+            fails AND NOT holds AND o.retries + 1 >= {schedule.FAILURES_UNTIL_GONE} AND coalesce(
+                later(o.failing_since, {schedule.FAILING_SPAN_UNTIL_GONE}) <= c.fetched_at,
+                false) AS expires,
+            if(is_newest, c.status = '{Status.NOTMODIFIED}' OR c.signature = o.signature, NULL)
+                AS is_same,
+            c.status = '{Status.NOTMODIFIED}' AND o.content_segment IS NULL AS confirms_nothing,
+
+            -- A page that loses its content is looked at again soon, for as long as it stays lost.
+            o.lost_at IS NOT NULL AND o.held_runs IS NULL AS was_lost,
+            c.parsed AND NOT c.noindex AS is_readable,
+            settles_anew AND NOT was_lost AND coalesce(
+                c.reason IN {TRANSIENT_PARSE_FAILURES}
+                OR o.content_segment IS NOT NULL AND (
+                    c.status <> '{Status.FETCHED}' OR o.held_runs IS NOT NULL AND is_forced
+                    OR o.parsed AND NOT o.noindex
+                       AND (NOT is_readable OR is_empty AND o.body_digest IS NOT NULL)),
+                false) AS loses,
+            was_lost AND NOT is_forced AND NOT (is_readable AND NOT is_empty)
+                AND later(o.lost_at, {schedule.SECOND_LOOKS_SPAN}) > c.fetched_at AS stays_lost""",
+        f"""(settles_anew OR expires) AND c.signature IS DISTINCT FROM o.signature AS has_changed,
+            CASE WHEN loses OR holds AND o.held_runs IS NULL THEN c.fetched_at
+                 WHEN stays_lost OR NOT (answers OR expires) THEN o.lost_at END AS new_lost_at,
+            {schedule.after_fetch(settings)}""",
+    ]
+    for flags in steps:
+        results = f"(SELECT c.*, {flags} FROM {rows} o JOIN {results} c USING (url))"
+    return f"FROM {results}"
 
 
 def _next_rows(rows: str, events: str) -> str:
