@@ -25,8 +25,8 @@ class Classifier:
         self._anchor = lru_cache(maxsize=50_000)(self._read_anchor)
         self._address = lru_cache(maxsize=50_000)(self._read_address)
 
-    def page(self, title: str, text: str, language: str | None) -> float:
-        return self._topic.relevance(count_words(title, text, language))
+    def page(self, title: str, text: str, anchors: Iterable[str], language: str | None) -> float:
+        return self._topic.relevance(count_words(title, text, anchors, language))
 
     def links(
         self,

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import msgspec
 
@@ -59,6 +59,7 @@ def _vietnamese(clause: str) -> tuple[str, ...]:
 MODEL = "focus/model.json"
 
 _JUDGED_CHARACTERS = 20_000
+_JUDGED_LINKS = 100
 _TITLE_WEIGHT = 3
 _BIAS_FOR_FEW = -2.0  # the fitted one offsets the common words of whole pages
 
@@ -86,8 +87,13 @@ class Topic(msgspec.Struct):
         return 1 / (1 + math.exp(-max(logit, -50)))
 
 
-def count_words(title: str, text: str, language: str | None) -> Counter[str]:
-    counts = Counter(split_words(text[:_JUDGED_CHARACTERS], language))
+def count_words(
+    title: str, text: str, anchors: Iterable[str], language: str | None
+) -> Counter[str]:
+    """The words of a page. Links outside its text count, as menus tell which section it is in."""
+    text = text[:_JUDGED_CHARACTERS]
+    menus = [anchor for anchor in islice(anchors, _JUDGED_LINKS) if anchor not in text]
+    counts = Counter(split_words("\n".join([text, *menus]), language))
     counts.update(split_words(title[:500], language) * _TITLE_WEIGHT)
     return counts
 

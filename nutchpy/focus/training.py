@@ -32,7 +32,7 @@ from nutchpy.urls.scope import Scope
 
 MAX_EXAMPLES = 20_000
 
-_STORED = {"parse_data": ["title", "language"], "parse_text": ["text"]}
+_STORED = {"parse_data": ["title", "language", "outlinks"], "parse_text": ["text"]}
 
 
 class Examples:
@@ -73,8 +73,8 @@ class Examples:
                 if page.failure:
                     self.skipped[page.failure] += 1
                 else:
-                    document = page.document
-                    yield count_words(document.title, page.text.decode(), document.language)
+                    document, anchors = page.document, page.links.anchors()
+                    yield count_words(document.title, document.text, anchors, document.language)
         finally:
             parser.close()
 
@@ -97,7 +97,8 @@ class Examples:
             for rows in with_stored_columns(snapshot, sql, pages, _STORED):
                 self.skipped["not_crawled"] -= len(rows)
                 for row in rows.to_pylist():
-                    yield count_words(row["title"], row["text"], row["language"])
+                    anchors = [link["anchor"] for link in row["outlinks"]]
+                    yield count_words(row["title"], row["text"], anchors, row["language"])
 
 
 MIN_EXAMPLES = 3

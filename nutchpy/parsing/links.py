@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from nutchpy.document import Document
 from nutchpy.reasons import Reason
@@ -25,12 +26,18 @@ class Links:
     queued: dict[str, tuple[str, str]] = field(default_factory=dict)  # URL to host and anchor
     navigation: list[str] = field(default_factory=list)
 
+    def anchors(self) -> list[str]:
+        return [anchor for _, anchor, _, _ in self.outlinks]
+
+
+class _Unusable(NamedTuple):
+    """What a reference gives in place of a URL."""
+
+    reason: str
+
 
 class LinkResolver:
-    """Pages of one folder share most of their references, so each is worked out once.
-
-    A reference's target is its normalised URL or, where it has none, the reason for that.
-    """
+    """Pages of one folder share most of their references, so each is worked out once."""
 
     def __init__(self, normalize: Normalizer, scope: Scope) -> None:
         self.dropped: Counter[str] = Counter()
@@ -54,35 +61,43 @@ class LinkResolver:
             targets = [folder.get(path) or self._learn(path, base, folder) for path in paths]
             pairs = dict.fromkeys(zip(targets, _tidied(anchors), strict=True))
             dropped[Reason.REPEATED_LINK] += len(targets) - len(pairs)
-            unusable = set()
             for url, anchor in dict(reversed(pairs)).items():
-                verdict = self._verdicts.get(url)
-                if verdict is None or url == source:
-                    dropped[Reason.SELF_LINK if url == source else url] += 1
-                    unusable.add(url)
+                if isinstance(url, _Unusable):
+                    dropped[url.reason] += 1
+                elif url == source:
+                    dropped[Reason.SELF_LINK] += 1
                 elif not (kind.navigates or self._scope.collects(url)):
                     dropped[Reason.EMBEDDED] += 1
                 else:
                     links.navigation.append(url)
-                    if verdict[1] or nofollow:
-                        dropped[verdict[1] or "nofollow"] += 1
+                    host, refusal = self._verdicts[url]
+                    if refusal or nofollow:
+                        dropped[refusal or "nofollow"] += 1
                     elif url not in links.queued:
-                        links.queued[url] = (verdict[0], anchor)
-            rest = (nofollow, kind.tag)
-            links.outlinks += [pair + rest for pair in pairs if pair[0] not in unusable]
+                        links.queued[url] = (host, anchor)
+            links.outlinks += [
+                (url, anchor, nofollow, kind.tag)
+                for url, anchor in pairs
+                if isinstance(url, str) and url != source
+            ]
         return links
 
     def queue_canonical(self, source: str, reference: str, base: str, links: Links) -> str | None:
         url = self._target(reference, base)
-        host, refusal = self._verdicts.get(url, (None, url))
+        if isinstance(url, _Unusable):
+            self.dropped[url.reason] += 1
+            return None
+        host, refusal = self._verdicts[url]
         if url != source:
-            if refusal or host is None:
-                self.dropped[refusal or url] += 1
+            if refusal:
+                self.dropped[refusal] += 1
             else:
                 links.queued.setdefault(url, (host, ""))
-        return url if host else None
+        return url
 
-    def _learn(self, reference: str, base: str, folder: dict[str, str]) -> str:
+    def _learn(
+        self, reference: str, base: str, folder: dict[str, str | _Unusable]
+    ) -> str | _Unusable:
         if reference.startswith(("https://", "http://")):
             folder = self._absolute
             if reference in folder:
@@ -92,20 +107,20 @@ class LinkResolver:
             folder[reference] = target
         return target
 
-    def _target(self, reference: str, base: str) -> str:
+    def _target(self, reference: str, base: str) -> str | _Unusable:
         self._cached += 100 + len(reference) + len(base)
         try:
             url = self._normalize(reference, base)
         except RejectedUrlError as error:
-            return error.reason
+            return _Unusable(error.reason)
         if url not in self._verdicts:
             host = host_of(url)
             self._verdicts[url] = (host, self._scope.reject(url, host))
         return url
 
     def _forget(self) -> None:
-        self._folders: dict[str, dict[str, str]] = {}
-        self._absolute: dict[str, str] = {}
+        self._folders: dict[str, dict[str, str | _Unusable]] = {}
+        self._absolute: dict[str, str | _Unusable] = {}
         self._verdicts: dict[str, tuple[str, str | None]] = {}  # host, and why it is not fetched
         self._cached = 0
 

@@ -84,7 +84,9 @@ class ParsedPage:
 class Relevance(Protocol):
     """What a focused crawl judges pages and links by."""
 
-    def page(self, title: str, text: str, language: str | None) -> float: ...
+    def page(
+        self, title: str, text: str, anchors: Iterable[str], language: str | None
+    ) -> float: ...
 
     def links(
         self,
@@ -190,7 +192,9 @@ class PageParser:
     def _add_judgement(self, classifier: Relevance, url: str, page: ParsedPage) -> None:
         document, queued = page.document, page.links.queued
         if not page.failure:
-            page.relevance = classifier.page(document.title, document.text, document.language)
+            page.relevance = classifier.page(
+                document.title, document.text, page.links.anchors(), document.language
+            )
             page.off_topic = page.relevance < self._settings.focus.threshold
         anchors = [link[:2] for link in page.links.outlinks if link[0] in queued]
         anchors += [(page.canonical, document.title)] if page.canonical in queued else []
