@@ -58,9 +58,11 @@ def drop_rows(old: pa.Table, changes: pa.Table) -> pa.Table:
 
 def set_columns(old: pa.Table, changes: pa.Table) -> pa.Table:
     """A merge that gives rows of `old` the values in `changes`, all of whose `url`s it has."""
-    is_changed = is_among(old["url"], changes["url"].combine_chunks())
-    new_places = pa.arange(len(old), len(old) + len(changes))
-    places = pc.replace_with_mask(pa.arange(0, len(old)), is_changed, new_places)
+    old_places = pa.arange(0, len(old))
+    _, found = _locate(old["url"], changes["url"])
+    assert len(found) == len(changes)
+    in_changes = pc.index_in(old_places, found)
+    places = pc.coalesce(pc.add(in_changes.cast(pa.int64()), len(old)), old_places)
     for name in changes.schema.names[1:]:
         values = old[name].chunks + changes[name].cast(old[name].type).chunks
         column = pa.chunked_array(values, old[name].type).take(places)
@@ -131,9 +133,14 @@ class Upsert:
     """A merge in SQL. The query makes whole rows from its two arguments, `old` and `changes`.
 
     `old` has the stored rows of the keys in `changes`. The results replace or join them.
+
+    Rows that need few columns are cheaper with a query of their own, each for other keys: `added`
+    for new rows, and `updated` for the `url` and some columns of stored ones.
     """
 
     query: str
+    added: str | None = None
+    updated: str | None = None
 
 
 class _Job(NamedTuple):
@@ -210,7 +217,7 @@ def _merge_function(writer: Writer, job: _Job) -> Merge:
     """The job's merge, followed by the step in which the table derives its own columns."""
     kind, merge = job.kind, job.merge
     if isinstance(merge, Upsert):
-        merge = partial(_upsert, writer.merge_engine(), kind, merge.query)
+        merge = partial(_upsert, writer.merge_engine(), kind, merge)
     if not (derive := kind.derive):
         return merge
     engine, committed = writer.merge_engine(), writer.committed(kind)
@@ -225,13 +232,18 @@ def _merge_function(writer: Writer, job: _Job) -> Merge:
 
 
 def _upsert(
-    engine: Sql, kind: TableKind, query: str, old: pa.Table, changes: pa.Table
+    engine: Sql, kind: TableKind, upsert: Upsert, old: pa.Table, changes: pa.Table
 ) -> pa.Table | None:
     key = kind.key[0]
     with engine.session() as sql:
         sql.bind(rows_with_keys(old, key, changes[key]), "old")
         sql.bind(changes, "changes")
-        rows = sql.table(query)
+        queries = filter(None, [upsert.query, upsert.added])
+        rows = pa.concat_tables(conformed(sql.table(query), kind.schema) for query in queries)
+        if upsert.updated and len(updated := sql.table(upsert.updated)):
+            old = set_columns(old, updated)
+            if not len(rows):
+                return old
     return replace_rows(kind, old, sorted_as(rows, key, changes[key]))
 
 

@@ -1,6 +1,7 @@
 """What a CrawlDB row's columns mean for exports, and when that counts as a change."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nutchpy import schemas
 from nutchpy.errors import UsageError
@@ -52,14 +53,17 @@ def _stamp_changes(
 
     Rows are compared with the last commit, so a change that a later step undoes leaves no mark.
     """
-    if not len(new) or _forms(old).equals(_forms(new)):
+    if not len(new) or (old_forms := _forms(old)).equals(_forms(new)):
         return new
-    first, last = (new["url"][index].as_py() for index in (0, -1))
+    had_content = pc.is_in(new["url"], old_forms["url"].combine_chunks())
+    pages = new.select([*_FORM_COLUMNS, "content_segment", "changed_version", "export_since"])
+    pages = pages.filter(pc.or_(had_content, new["content_segment"].is_valid()))
+    if not len(pages):
+        return new
+    first, last = (pages["url"][index].as_py() for index in (0, -1))
     paths = committed.paths_between(first, last)
     before = committed.scan(sql, paths) if paths else sql.bind(new[:0])
-    after = sql.bind(
-        new.select([*_FORM_COLUMNS, "content_segment", "changed_version", "export_since"])
-    )
+    after = sql.bind(pages)
 
     def forms(rows: str) -> str:
         return f"""(

@@ -95,27 +95,29 @@ def apply_results(
 
 def _merge(settings: ScheduleSettings) -> Upsert:
     """First what links contribute, then what the fetch found, each only where it changes a row."""
-    return Upsert(f"""
-        WITH linked AS MATERIALIZED (
-            SELECT o.* REPLACE (o.score + coalesce(c.gain, 0) AS score,
-                                least(o.depth, c.depth) AS depth,
-                                CASE WHEN c.depth < o.depth THEN c.parent
-                                     WHEN c.depth > o.depth OR o.depth = 0 AND o.parent IS NULL
-                                     THEN o.parent ELSE least(o.parent, c.parent) END AS parent),
-                   c.status IS NOT NULL AS has_result
-            FROM old o JOIN changes c USING (url)
-            WHERE c.status IS NOT NULL OR c.gain > 0 OR c.depth < o.depth
-                  OR (c.depth = o.depth AND c.parent < o.parent)
-            UNION ALL BY NAME
-            SELECT url, host, score, depth, parent, metadata, {unfetched_columns(time.time())},
-                   {settings.interval}::DOUBLE AS fetch_interval,
-                   changes.status IS NOT NULL AS has_result
-            FROM changes ANTI JOIN old USING (url)),
-        tried AS ({_without_future_times("(FROM linked WHERE has_result)")}),
-        events AS ({_events(settings, "tried", "(FROM changes WHERE status IS NOT NULL)")})
-        FROM linked WHERE NOT has_result
-        UNION ALL BY NAME
-        {_next_rows("tried", "events")}""")
+    linked = """
+        o.score + coalesce(c.gain, 0) AS score, least(o.depth, c.depth) AS depth,
+        CASE WHEN c.depth < o.depth THEN c.parent
+             WHEN c.depth > o.depth OR o.depth = 0 AND o.parent IS NULL THEN o.parent
+             ELSE least(o.parent, c.parent) END AS parent"""
+    new = f"""
+        SELECT url, host, score, depth, parent, metadata, {unfetched_columns(time.time())},
+               {settings.interval}::DOUBLE AS fetch_interval"""
+    return Upsert(
+        f"""
+        WITH results AS (FROM changes WHERE status IS NOT NULL),
+        linked AS (
+            SELECT o.* REPLACE ({linked}) FROM old o JOIN results c USING (url)
+            UNION ALL BY NAME {new} FROM results ANTI JOIN old USING (url)),
+        tried AS ({_without_future_times("linked")}),
+        events AS ({_events(settings, "tried", "results")})
+        {_next_rows("tried", "events")}""",
+        added=f"{new} FROM changes ANTI JOIN old USING (url) WHERE changes.status IS NULL",
+        updated=f"""
+        SELECT url, {linked} FROM old o JOIN changes c USING (url)
+        WHERE c.status IS NULL AND (
+            c.gain > 0 OR c.depth < o.depth OR (c.depth = o.depth AND c.parent < o.parent))""",
+    )
 
 
 def _without_future_times(rows: str) -> str:
