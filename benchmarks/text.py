@@ -19,7 +19,7 @@ from nutchpy.parsing.text import remove_unseen
 from nutchpy.parsing.tree import WHOLE_PAGE, read_markup
 
 MAIN = ParseSettings()
-# Where each manual has its code and signatures. The last two were never tuned on.
+# Where each manual has its code and signatures. The last was never tuned on.
 CODE = {
     manuals.PYTHON: "div[role=main] pre, div[role=main] dt.sig",
     manuals.POSTGRESQL: "pre, p.func_signature",

@@ -10,7 +10,7 @@ from itertools import islice
 import pyarrow as pa
 
 from nutchpy import schemas
-from nutchpy.config.settings import Settings
+from nutchpy.config.settings import MB, Settings
 from nutchpy.db.pages import BODY_PLACES, read_bodies
 from nutchpy.document import Page
 from nutchpy.errors import require_extra
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 _NEEDED = schemas.subset(PAGES, ["url", "content_type", "text"])
 _BATCHES_A_TASK = 4
 _TASKS_AT_ONCE = 8  # for each worker
+_SMALL_JOB = 2 * MB  # of text, which takes about as long as starting the workers would
 
 
 def source_schema(schema: pa.Schema) -> pa.Schema:
@@ -40,7 +41,7 @@ def source_schema(schema: pa.Schema) -> pa.Schema:
 def add_markdown(
     snapshot: Snapshot, batches: Iterator[pa.RecordBatch], schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
-    """Add the column `markdown`, with the help of workers once the job has proved long."""
+    """Add the column `markdown`, with the help of workers unless the job is small."""
     workers = snapshot.settings.run.worker_count
     groups = iter(lambda: list(islice(batches, _BATCHES_A_TASK)), [])
     with closing(LocalRunner(workers, NoProgress())) as runner:
@@ -48,7 +49,8 @@ def add_markdown(
             tasks = [
                 partial(_task, snapshot.store, snapshot.settings, group, schema) for group in some
             ]
-            for done in runner.run(tasks, small=len(tasks) < workers * _TASKS_AT_ONCE):
+            text_bytes = sum(batch["text"].nbytes for group in some for batch in group)
+            for done in runner.run(tasks, small=text_bytes < _SMALL_JOB):
                 yield from done
 
 

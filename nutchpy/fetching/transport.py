@@ -311,4 +311,5 @@ def _reason_for(error: Exception, proxy: str | None) -> str:
 def _socks_reason(error: Exception) -> str:
     if getattr(error, "error_code", None):  # the proxy works, and reports on the site
         return Reason.TUNNEL_REFUSED
+    # The library gives a refused login no code or type of its own.
     return Reason.PROXY_AUTH if "authentication" in str(error).lower() else Reason.PROXY_UNREACHABLE
