@@ -84,7 +84,7 @@ def test_pages_links_and_text_at_each_depth(manuals, open_crawl):
 
     assert len(languages) >= 20 and len(depths) > 4000
     for url, (title, text) in trees.items():
-        assert exported[url]["title"] == " ".join(title.split())
+        assert exported[url]["title"] == " ".join(title.replace("\u200b", "").split())
         assert "".join(exported[url]["text"].split()) == INVISIBLE.sub("", text), url
     for language, words in {
         "vi-VN": "Sổ tay",

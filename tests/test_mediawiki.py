@@ -10,11 +10,13 @@ TREES = "Oak Beech Birch Alder Rowan Hazel Maple Larch Willow Poplar".split()
 
 
 def articles():
-    found = {"Main Page": "The trees: " + ", ".join(f"[[{tree}]]" for tree in TREES)}
+    found = {}
     for tree in TREES:
         generator = random.Random(tree)
         words = ("".join(generator.choices("abdeiklmnoprstu", k=6)) for _ in range(60))
         found[tree] = f"About the {tree}. {' '.join(words)}"
+    # It comes last, or MediaWiki may cache it with links to pages that do not exist yet.
+    found["Main Page"] = "The trees: " + ", ".join(f"[[{tree}]]" for tree in TREES)
     return found
 
 

@@ -1,8 +1,16 @@
 """Inputs that swell in memory stay within `run.memory`."""
 
+import pytest
+
 from benchmarks.measure import MB, measure
 from tests.site import html, reply
 from tests.support import COMMAND, column
+
+
+@pytest.fixture(autouse=True)
+def without_coverage(monkeypatch):
+    """Its own memory in each process is not the crawl's."""
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
 
 
 def peak_of_crawl(folder, seeds):

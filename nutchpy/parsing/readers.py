@@ -106,6 +106,9 @@ class DocumentReader:
             if error.reason == Reason.PARSER_CRASHED or was_suspended:
                 return self._in_sandbox(read, seconds)
             raise
+        finally:
+            if len(page.body) > _LARGE_BODY:  # its heap would keep what that took
+                _close_all(self._sandbox)
 
     def _in_sandbox(self, read: Callable[[], T], seconds: float) -> T:
         run = self._settings.run
