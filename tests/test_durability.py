@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from nutchpy import Crawl, NutchpyError
+from nutchpy.storage.sql import Sql
 from tests.site import html, redirect, reply
 from tests.support import Cli, cycle, need, outcome, table, wait_until
 
@@ -274,3 +275,20 @@ def test_a_copy_made_of_hard_links_never_changes(site, open_crawl, tmp_path):
 
     assert [path.read_bytes() for path in files] == before
     assert open_crawl("copy").stats().statuses == {"fetched": 1, "unfetched": 1}
+
+
+def test_ctrl_c_during_a_statement_is_an_interrupt(site, crawl, monkeypatch):
+    crawl.inject(site.url)
+    run = Sql.run
+
+    def run_for_long(sql, query, **parameters):
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        run(sql, "CREATE TEMP TABLE long AS SELECT sum(range) FROM range(1e12::BIGINT)")
+
+    monkeypatch.setattr(Sql, "run", run_for_long)
+    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            crawl.generate()
+    finally:
+        signal.signal(signal.SIGALRM, handler)

@@ -28,7 +28,12 @@ def _explain(error: Exception) -> BaseException | None:
     if isinstance(error, NutchpyError):
         return None
     text, number = str(error).partition("\n")[0], getattr(error, "errno", None)
-    if isinstance(error.__cause__, KeyboardInterrupt) or _is_duckdbs(error, "InterruptException"):
+    if (
+        isinstance(error.__cause__, KeyboardInterrupt)
+        or _is_duckdbs(error, "InterruptException")
+        # DuckDB swallows a Ctrl-C during a statement, and raises this with no cause or own type.
+        or (type(error) is RuntimeError and text == "Query interrupted")
+    ):
         return KeyboardInterrupt()
     if number in _FULL:
         return StorageError(f"the disk is full. {_KEPT} Free some space and run the command again.")
