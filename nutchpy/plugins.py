@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from nutchpy.config.settings import Settings
 from nutchpy.errors import NutchpyError, SettingsError
-from nutchpy.media import OFFICE_TYPES
+from nutchpy.media import HTML_TYPES, OFFICE_TYPES, PDF
 
 if TYPE_CHECKING:
     from nutchpy.document import Document, Page
@@ -58,12 +58,12 @@ BUILT_IN = {
     },
     "url_normalizers": {"rewrites": "nutchpy.urls.normalize:Rewrites"},
     "parsers": {
-        **dict.fromkeys(("text/html", "application/xhtml+xml"), _HTML),
+        **dict.fromkeys(HTML_TYPES, _HTML),
         **dict.fromkeys(("text/plain", "text/x-rst"), _PLAIN),
         **dict.fromkeys(
             ("text/markdown", "text/x-markdown"), "nutchpy.parsing.plain:MarkdownParser"
         ),
-        "application/pdf": "nutchpy.parsing.pdf:PdfParser",
+        PDF: "nutchpy.parsing.pdf:PdfParser",
         **dict.fromkeys(OFFICE_TYPES.values(), "nutchpy.parsing.office:OfficeParser"),
     },
     "scoring": {"opic": "nutchpy.db.crawldb.scoring:EqualShares"},

@@ -85,6 +85,9 @@ def _places(snapshot: Snapshot, sql: Sql, names: list[str], part: str) -> str:
         JOIN {sql.bind(pa.table(owners))} USING (file))"""
 
 
+RESPONSES = {"content": list(Page._fields[1:])}  # the stored columns that `pages_in` needs
+
+
 def pages_in(rows: pa.Table) -> Iterator[Page]:
     """Rows of a segment's content as responses, copied out of Arrow one at a time."""
     urls, types, headers, truncated, served_from = (
@@ -99,7 +102,7 @@ def read_bodies(store: Store, rows: pa.RecordBatch) -> Iterator[Page]:
     places = rows.select(["url", "content_segment", *_BODY_PLACE])
     places = places.rename_columns(["url", "content_segment", "file", "file_name", "position"])
     ordered = places.sort_by([("file", "ascending"), ("position", "ascending")])
-    for stored in read_located(store, [ordered], {"content": list(Page._fields[1:])}):
+    for stored in read_located(store, [ordered], RESPONSES):
         yield from pages_in(stored)
 
 

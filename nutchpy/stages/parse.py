@@ -89,12 +89,13 @@ class ParseTask:
                 tables = _parse_pages(parser, read_groups(content, [index], _COLUMNS), link)
                 for writer, table in zip(writers, tables, strict=True):
                     writer.write_table(table)
-                reasons = tables[1]["reason"].drop_null().to_pylist()
+                queued, data = tables[:2]
+                reasons = data["reason"].drop_null().to_pylist()
                 failed.update(reasons)
-                result.pages += len(tables[1])
-                result.off_topic += tables[1]["off_topic"].combine_chunks().true_count
-                result.links += len(tables[0])
-                link.advance(Step(len(tables[1]), len(reasons)))
+                result.pages += len(data)
+                result.off_topic += data["off_topic"].combine_chunks().true_count
+                result.links += len(queued)
+                link.advance(Step(len(data), len(reasons)))
         result.failed, result.dropped = dict(failed), dict(parser.resolver.dropped)
         result.warnings = parser.take_warnings()
         store.write(self.checkpoint, msgspec.json.encode(result))

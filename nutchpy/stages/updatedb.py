@@ -17,8 +17,8 @@ from nutchpy.db.crawldb.update import (
 )
 from nutchpy.db.hostdb import HOSTDB, sites_in_scope
 from nutchpy.db.linkdb import restore_links
-from nutchpy.db.pages import pages_in, with_stored_columns
-from nutchpy.document import RECIPE_TAG, Page
+from nutchpy.db.pages import RESPONSES, pages_in, with_stored_columns
+from nutchpy.document import RECIPE_TAG
 from nutchpy.reasons import Reason, Status
 from nutchpy.reports import UpdateReport
 from nutchpy.runtime.delegation import delegated
@@ -90,10 +90,8 @@ def _carry_signatures_over(writer: Writer, sql: Sql, results: str, known: str) -
 
     same = []
     with closing(PageParser(writer.settings, Scope(writer.settings))) as parser:
-        stored = {"content": list(Page._fields[1:])}
-        for rows in with_stored_columns(
-            writer, sql, f"FROM {unsure} WHERE is_same IS NOT TRUE", stored
-        ):
+        changed = f"FROM {unsure} WHERE is_same IS NOT TRUE"
+        for rows in with_stored_columns(writer, sql, changed, RESPONSES):
             for page, signature in zip(pages_in(rows), rows["signature"].to_pylist(), strict=True):
                 if parser.parse(page).signature == signature:
                     same.append(page.url)
