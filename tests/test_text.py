@@ -150,3 +150,7 @@ def test_dates_and_authors_are_read_and_never_guessed(site, crawl):
 
     found = [page for _, page in sorted(pages(crawl, site).items())]
     assert [(p["published"], p["modified"], p["author"]) for p in found] == [*BYLINES.values()]
+
+
+def test_only_a_selector_may_stand_in_bare_brackets(cli):
+    assert "expected a TOML value" in cli("readdb", "-Dscope.collect=[zip]", status=2).stderr

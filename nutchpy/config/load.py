@@ -128,8 +128,10 @@ def _from_text(text: str, kind: inspect.Type) -> object:
             return None if word in ("", "none") else _from_text(text, kind.types[0])
         case inspect.Metadata(extra={"unit": unit}):
             return _UNIT_PARSERS[unit](text)
+        case inspect.Metadata(extra={"css": True}):
+            return [text] if _ATTRIBUTE_SELECTOR.match(word) else _from_text(text, kind.type)
         case inspect.VarTupleType() | inspect.DictType():
-            if word.startswith(("[", "{")) and not _ATTRIBUTE_SELECTOR.match(word):
+            if word.startswith(("[", "{")):
                 with suppress(tomllib.TOMLDecodeError):
                     return tomllib.loads(f"value = {text}")["value"]
                 raise ValueError("""expected a TOML value such as ['a', 'b']""")

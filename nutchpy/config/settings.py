@@ -16,6 +16,7 @@ _DURATION = {"unit": "duration"}
 _SIZE = {"unit": "size"}
 Seconds = Annotated[float, Meta(ge=0, le=MAX_INTERVAL, extra=_DURATION)]
 PositiveSeconds = Annotated[float, Meta(gt=0, le=MAX_INTERVAL, extra=_DURATION)]
+Selectors = Annotated[tuple[str, ...], Meta(extra={"css": True})]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 
@@ -95,8 +96,8 @@ class FetchSettings(Section, frozen=True):
 
 class ParseSettings(Section, frozen=True):
     main_text: bool = True
-    content: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
+    content: Selectors = ()
+    exclude: Selectors = ()
     timeout: PositiveSeconds = 30.0
     max_memory: Annotated[int, Meta(ge=256 * MB, extra=_SIZE)] = 640 * MB
 
