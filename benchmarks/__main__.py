@@ -21,6 +21,7 @@ from benchmarks import (
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
     for function in (
+        crawls.real,
         crawls.crawl,
         crawls.https,
         crawls.one_site,
@@ -57,7 +58,7 @@ def main() -> None:
         "python -m benchmarks", epilog=listing, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="by default all of them")
-    parser.add_argument("--runs", type=int, default=3, help="medians are taken over this many")
+    parser.add_argument("--runs", type=int, default=5, help="medians are taken over this many")
     parser.add_argument("--work", type=Path, help="a folder that keeps the sites between runs")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):

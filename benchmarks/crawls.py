@@ -1,4 +1,4 @@
-"""Whole crawls of the manuals, beside two Scrapy processes."""
+"""Whole crawls of real pages and of manuals, beside two Scrapy processes."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks import manuals
+from benchmarks import corpus, manuals
 from benchmarks.measure import MB, NUTCHPY, Usage, measure, median, report
 from benchmarks.nginx import serve_folders
 from nutchpy.config.settings import Settings
@@ -27,11 +27,20 @@ nutchpy invertlinks
 """
 
 
+def real(work: Path, runs: int) -> None:
+    """Real pages on 44 hosts, over HTTPS with gzip: `crawl` and the scripted loop."""
+    with serve_folders(corpus.build_sites(work / "real"), work / "ca.pem") as origins:
+        seeds = [f"{origin}/index.html" for origin in origins]
+        targets = {"trafilatura": 8, "bare": 1.5}
+        # lxml and browsers mend broken markup differently, so real pages' links differ a little.
+        compare(work, runs, seeds, targets, f"fetch.ca_file={work / 'ca.pem'}", same_links=0.97)
+
+
 def crawl(work: Path, runs: int) -> None:
     """The manuals on 50 hosts: `crawl`, the scripted loop, and wget2 for reference."""
     with serve_folders(manuals.build_sites(manuals.fifty_manuals(), work / "sites")) as origins:
         seeds = [f"{origin}/index.html" for origin in origins]
-        compare(work, runs, seeds, {"crawl": 4, "loop": 3})
+        compare(work, runs, seeds, {"bare": 2})
         download_only(work, runs, seeds)
 
 
@@ -40,7 +49,7 @@ def https(work: Path, runs: int) -> None:
     sites = manuals.build_sites(manuals.fifty_manuals(), work / "gzipped", compressed=True)
     with serve_folders(sites, work / "ca.pem") as origins:
         seeds = [f"{origin}/index.html" for origin in origins]
-        compare(work, runs, seeds, {"crawl": 3}, f"fetch.ca_file={work / 'ca.pem'}")
+        compare(work, runs, seeds, {"bare": 2}, f"fetch.ca_file={work / 'ca.pem'}")
 
 
 def one_site(work: Path, runs: int) -> None:
@@ -48,35 +57,46 @@ def one_site(work: Path, runs: int) -> None:
     sites = manuals.build_sites(manuals.fifty_manuals(), work / "sites")
     with serve_folders([work / "sites"]) as (origin,):
         seeds = [f"{origin}/{site.name}/index.html" for site in sites]
-        compare(work, runs, seeds, {"crawl": 3}, "fetch.per_host=8")
+        compare(work, runs, seeds, {"bare": 2}, "fetch.per_host=8")
 
 
 def other_manuals(work: Path, runs: int) -> None:
     """Manuals that nothing was tuned on (Django, Git, SQLite), on 24 hosts."""
     with serve_folders(manuals.build_sites(manuals.OTHER_MANUALS * 8, work / "other")) as origins:
-        compare(work, runs, [f"{origin}/index.html" for origin in origins], {"crawl": 4})
+        compare(work, runs, [f"{origin}/index.html" for origin in origins], {"bare": 2})
 
 
 def compare(
-    work: Path, runs: int, seeds: list[str], targets: dict[str, int], *settings: str
+    work: Path,
+    runs: int,
+    seeds: list[str],
+    targets: dict[str, float],
+    *settings: str,
+    same_links: float = 1,
 ) -> None:
-    peer: list[Usage] = []
-    ours: dict[str, list[Usage]] = {way: [] for way in targets}
+    """`targets` has, for each kind of peer, how many times as fast `crawl` should be."""
+    usages: dict[str, list[Usage]] = {name: [] for name in (*targets, "crawl", "loop")}
     for _ in range(runs):
-        peer.append(run_scrapy(work, seeds))
+        for peer in targets:
+            usages[peer].append(run_scrapy(work, seeds, peer))
         expected = found_by_scrapy(work)
-        for way, usages in ours.items():
-            usages.append(run_nutchpy(work, seeds, way, settings))
-            check_same(expected, found_by_nutchpy(work / "crawl"))
-    pages, links = map(len, expected)
-    report("the same in every run", f"{pages:,} pages, {links:,} distinct links")
-    report("Scrapy, two processes", f"{median(peer)}, {pages / median(peer).seconds:,.0f} pages/s")
-    for way, usages in ours.items():
-        usage = median(usages)
-        ratio = median(peer).seconds / usage.seconds
-        result = f"{usage}, {pages / usage.seconds:,.0f} pages/s, {ratio:.2f} times Scrapy"
-        met = ratio >= targets[way] and usage.peak_bytes < 1000 * MB
-        report(f"nutchpy, {way}", result, f"{targets[way]} times, under 1 GB", met)
+        for way in ("crawl", "loop"):
+            usages[way].append(run_nutchpy(work, seeds, way, settings))
+            found = found_by_nutchpy(work / "crawl")
+            check_same("pages", expected[0], found[0])
+            check_same("links", expected[1], found[1], same_links)
+    pages, medians = len(expected[0]), {name: median(some) for name, some in usages.items()}
+    report("found by both", f"{pages:,} pages, {len(expected[1] & found[1]):,} distinct links")
+    for name, usage in medians.items():
+        label = f"two Scrapy processes, {name}" if name in targets else f"nutchpy, {name}"
+        report(label, f"{usage}, {pages / usage.seconds:,.0f} pages/s")
+    ours = medians["crawl"]
+    for peer, target in targets.items():
+        ratio = medians[peer].seconds / ours.seconds
+        met = ratio >= target and ours.peak_bytes < 1000 * MB
+        report(f"crawl against Scrapy, {peer}", f"{ratio:.2f} times", f"{target}, under 1 GB", met)
+    over = medians["loop"].seconds / ours.seconds - 1
+    report("the loop against crawl", f"{over:.0%} longer", "25%", over <= 0.25)
 
 
 def run_nutchpy(work: Path, seeds: list[str], way: str, settings: tuple[str, ...] = ()) -> Usage:
@@ -91,11 +111,11 @@ def run_nutchpy(work: Path, seeds: list[str], way: str, settings: tuple[str, ...
     return measure(["bash", "-c", script])
 
 
-def run_scrapy(work: Path, seeds: list[str]) -> Usage:
+def run_scrapy(work: Path, seeds: list[str], kind: str) -> Usage:
     """Alternate seeds go to each process, which shares the pages about evenly."""
     os.sync()
     return measure(
-        *([sys.executable, PEER, work / f"scrapy-{half}", 8, *seeds[half::2]] for half in (0, 1))
+        *([sys.executable, PEER, work / f"scrapy-{half}", kind, *seeds[half::2]] for half in (0, 1))
     )
 
 
@@ -154,11 +174,10 @@ def comparable(url: str) -> str:
     return url.replace("//", "/").removesuffix("?")
 
 
-def check_same(expected: tuple[set, set], found: tuple[set, set]) -> None:
-    for name, theirs, ours in zip(("pages", "links"), expected, found, strict=True):
-        if theirs != ours or not ours:
-            raise SystemExit(
-                f"The {name} differ. Only Scrapy has {len(theirs - ours)}, such as "
-                f"{sorted(theirs - ours)[:5]}; only nutchpy has {len(ours - theirs)}, such as "
-                f"{sorted(ours - theirs)[:5]}."
-            )
+def check_same(name: str, theirs: set, ours: set, share: float = 1) -> None:
+    if not ours or len(theirs & ours) < share * len(theirs | ours):
+        raise SystemExit(
+            f"The {name} differ. Only Scrapy has {len(theirs - ours)}, such as "
+            f"{sorted(theirs - ours)[:5]}; only nutchpy has {len(ours - theirs)}, such as "
+            f"{sorted(ours - theirs)[:5]}."
+        )

@@ -1,6 +1,7 @@
 """The peer: Scrapy, tuned, storing each page with its text and links.
 
-Usage: scrapy_peer.py OUTPUT_PREFIX REQUESTS_PER_HOST SEED...
+Usage: scrapy_peer.py OUTPUT_PREFIX bare|trafilatura SEED...
+The bare one keeps all of a page's text; the other has trafilatura find the main content.
 It leaves out what nutchpy must do besides: robots.txt, compression, durability and a LinkDB.
 """
 
@@ -17,6 +18,7 @@ SKIPPED = tuple(f".{extension}" for extension in IGNORED_EXTENSIONS)
 SETTINGS = {
     "ASYNCIO_EVENT_LOOP": "uvloop.Loop",
     "CONCURRENT_REQUESTS": 64,
+    "CONCURRENT_REQUESTS_PER_DOMAIN": 8,
     "DOWNLOAD_DELAY": 0,
     "LOG_LEVEL": "ERROR",
     "ROBOTSTXT_OBEY": False,
@@ -30,11 +32,21 @@ SETTINGS = {
 }
 
 
-class Manuals(scrapy.Spider):
-    name = "manuals"
+def all_text(root):
+    return " ".join(lxml.etree.tostring(root, method="text", encoding="unicode").split())
 
-    def __init__(self, prefix, seeds):
+
+class Pages(scrapy.Spider):
+    name = "pages"
+
+    def __init__(self, prefix, kind, seeds):
         super().__init__()
+        self.parser, self.read_text = lxml.etree.HTMLParser, all_text
+        if kind == "trafilatura":  # it is given the same tree, so no page is parsed twice
+            from lxml import html
+            from trafilatura import extract
+
+            self.parser, self.read_text = html.HTMLParser, extract
         self.start_urls = seeds
         self.seen = set(seeds)
         self.bodies = open(f"{prefix}.bodies", "wb")  # noqa: SIM115
@@ -43,19 +55,24 @@ class Manuals(scrapy.Spider):
     def parse(self, response):
         url = response.url
         site = url[: url.index("/", 8) + 1]
-        root = lxml.etree.fromstring(
-            response.body, lxml.etree.HTMLParser(encoding=response.encoding)
-        )
+        try:
+            root = lxml.etree.fromstring(response.body, self.parser(encoding=response.encoding))
+        except LookupError:  # an encoding that libxml2 does not know by that name
+            root = lxml.etree.fromstring(response.text.encode(), self.parser(encoding="utf-8"))
+        base = root.find("head/base[@href]")
+        base = url if base is None else urljoin(url, base.get("href"))
         lxml.etree.strip_elements(root, "script", "style", with_tail=False)
         resolved, links = {}, []
         for anchor in root.iter("a", "area"):
             if (href := anchor.get("href")) is not None:
                 href = href.partition("#")[0].strip()
                 if href not in resolved:
-                    resolved[href] = urljoin(url, href)
+                    try:
+                        resolved[href] = urljoin(base, href)
+                    except ValueError:
+                        continue
                 links.append((resolved[href], " ".join("".join(anchor.itertext()).split())))
-        text = lxml.etree.tostring(root, method="text", encoding="unicode")
-        page = {"url": url, "title": root.findtext(".//title"), "text": " ".join(text.split())}
+        page = {"url": url, "title": root.findtext(".//title"), "text": self.read_text(root)}
         self.bodies.write(response.body)
         self.pages.write(json.dumps(page | {"links": links}) + "\n")
         for link in resolved.values():
@@ -69,7 +86,7 @@ class Manuals(scrapy.Spider):
 
 
 if __name__ == "__main__":
-    prefix, per_host, *seeds = sys.argv[1:]
-    process = AsyncCrawlerProcess(SETTINGS | {"CONCURRENT_REQUESTS_PER_DOMAIN": int(per_host)})
-    process.crawl(Manuals, prefix, seeds)
+    prefix, kind, *seeds = sys.argv[1:]
+    process = AsyncCrawlerProcess(SETTINGS)
+    process.crawl(Pages, prefix, kind, seeds)
     process.start()
