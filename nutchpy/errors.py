@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import Self
 
+from nutchpy.reasons import meaning
+
 FAILED = 3
 NEEDS_ATTENTION = 4
 
@@ -69,9 +71,9 @@ class NoAnswerError(NutchpyError):
     """A crawl sent requests and none got an answer."""
 
     def __init__(self, requests: int, reasons: Iterable[str], notes: Iterable[str]) -> None:
-        cause = f"none of {requests} requests got an answer ({', '.join(reasons)})."
+        causes = [f"  {meaning(reason)}" for reason in reasons]
         super().__init__(
-            "\n".join([f"{cause} Check the addresses, the network and any proxy.", *notes])
+            "\n".join([f"none of {requests} requests got an answer:", *causes, *notes])
         )
 
 

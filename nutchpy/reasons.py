@@ -59,10 +59,24 @@ class Reason(StrEnum):
     UNAVAILABLE = "unavailable", "the server is unavailable"
     SERVER_ERROR = "server_error", "the server failed"
     HTTP_ERROR = "http_error", "the server answered with an error"
-    DNS = "dns", "the host's name does not resolve"
-    REFUSED = "refused", "the host refuses connections"
-    UNREACHABLE = "unreachable", "the host cannot be reached"
-    TLS = "tls", "its certificate or TLS handshake is bad; see fetch.ca_file"
+    DNS = "dns", "the host's name does not resolve; check its spelling and the network"
+    REFUSED = "refused", "the host refuses connections; check the port, and that its server runs"
+    UNREACHABLE = "unreachable", "the host cannot be reached; check the network and any proxy"
+    TLS = "tls", "the TLS handshake failed; the port may speak plain HTTP, or TLS older than 1.2"
+    TLS_EXPIRED = (
+        "tls_expired",
+        "its certificate has expired or is not valid yet; check this machine's clock, or ask the "
+        "site to renew it",
+    )
+    TLS_UNKNOWN_ISSUER = (
+        "tls_unknown_issuer",
+        "its certificate is from a private authority, or the server leaves out an intermediate "
+        "one; put that certificate in fetch.ca_file",
+    )
+    TLS_WRONG_NAME = (
+        "tls_wrong_name",
+        "its certificate is for another host; use the name that the certificate has",
+    )
     TIMEOUT = "timeout", "no whole answer came within fetch.timeout"
     RESET = "reset", "the connection was broken off"
     BAD_RESPONSE = "bad_response", "the answer is not HTTP"
@@ -100,6 +114,9 @@ class Reason(StrEnum):
     TOO_MANY_LINKS = "too_many_links", "its page has more links than are kept"
     CHALLENGE = "challenge", "a bot wall answered in its place; ask the site to let this crawler in"
     HELD = "held", "most of its host's pages went at once, so its last good content is kept"
+
+
+TLS_FAILURES = (Reason.TLS, Reason.TLS_EXPIRED, Reason.TLS_UNKNOWN_ISSUER, Reason.TLS_WRONG_NAME)
 
 
 def meaning(reason: str) -> str:

@@ -232,7 +232,10 @@ def test_tls_is_verified(site, secure, open_crawl, tmp_path):
 
     trusting.crawl([good.url, misnamed.url])
 
-    assert column(trusting, "reason") == {f"{good.url}/": None, f"{misnamed.url}/": "tls"}
+    assert column(trusting, "reason") == {
+        f"{good.url}/": None,
+        f"{misnamed.url}/": "tls_wrong_name",
+    }
     with pytest.raises(NutchpyError, match="tls"):
         open_crawl("plain").crawl(good.url)
     with pytest.raises(UsageError, match="no certificate"):

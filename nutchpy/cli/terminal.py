@@ -22,7 +22,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 # These log, with a traceback, what they also raise.
-_NOISY_LIBRARIES = {"aiohttp", "asyncio", "distributed", "tornado", "urllib3"}
+_NOISY_LIBRARIES = {"asyncio", "distributed", "tornado", "urllib3"}
 
 
 def printable(text: str) -> str:

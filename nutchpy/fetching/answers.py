@@ -10,10 +10,10 @@ from urllib.parse import quote
 from nutchpy.fetching.challenges import is_challenge
 from nutchpy.fetching.client import Reply
 from nutchpy.parsing.markup import instant_refresh, refresh_in_page
-from nutchpy.reasons import Reason, Status
+from nutchpy.reasons import TLS_FAILURES, Reason, Status
 
 PROXY_FAILURES = frozenset({Reason.PROXY_AUTH, Reason.PROXY_UNREACHABLE})
-_LASTING_FAILURES = frozenset({Reason.TLS, Reason.PRIVATE_ADDRESS, Reason.PROXY_AUTH})
+_LASTING_FAILURES = frozenset({*TLS_FAILURES, Reason.PRIVATE_ADDRESS, Reason.PROXY_AUTH})
 
 
 @dataclass(frozen=True, slots=True)

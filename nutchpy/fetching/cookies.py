@@ -5,7 +5,6 @@ The standard library's reader demands one exact first line, and its errors quote
 
 import re
 import zlib
-from email.message import Message
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from types import SimpleNamespace
 from typing import Any
@@ -14,12 +13,14 @@ from urllib.request import Request
 from nutchpy.errors import SettingsError
 from nutchpy.fetching.task import Cookies
 from nutchpy.textfiles import open_typed_file
-from nutchpy.urls.hosts import domain_of, host_of
+from nutchpy.urls.hosts import domain_of, host_of, is_ip_address
 from nutchpy.urls.normalize import RejectedUrlError, request_form
 
 _MAX_COOKIE_LENGTH = 4096
 _MAX_COOKIES = 180  # for one domain, as in browsers
+_FEW_COOKIES, _MAX_HEADER = 30, 7000  # servers refuse a request whose headers pass 8 KB
 _MAX_JARS = 20_000
+_CONTROL = re.compile(rb"[\0-\x08\n-\x1f\x7f]")
 
 
 class CookieJars:
@@ -30,7 +31,7 @@ class CookieJars:
         self._jars: dict[str, CookieJar] = {}
         self._changed: set[str] = set()
 
-    def header_for(self, url: str) -> str | None:
+    def header_for(self, url: str) -> bytes | None:
         if not (self._jars or self._earlier):
             return None
         domain = domain_of(host_of(url))
@@ -38,18 +39,28 @@ class CookieJars:
             return None
         request = Request(url)
         self._jar(domain).add_cookie_header(request)
-        return request.get_header("Cookie")
+        pairs = request.get_header("Cookie", "").encode(errors="surrogateescape").split(b"; ")
+        while len(pairs) > _FEW_COOKIES and sum(map(len, pairs)) + 2 * len(pairs) > _MAX_HEADER:
+            del pairs[len(pairs) // 2]
+        return b"; ".join(pairs)
 
-    def accept(self, url: str, set_cookie_values: list[str]) -> None:
-        headers = Message()
-        for value in set_cookie_values:
-            if len(value) <= _MAX_COOKIE_LENGTH and value.isascii() and value.isprintable():
-                headers["Set-Cookie"] = value
+    def accept(self, url: str, set_cookie_values: list[bytes]) -> None:
+        host = host_of(url)
+        # The jar refuses a domain that browsers read as the host's own.
+        own_domain = "|" + re.escape(host) if "." not in host or is_ip_address(host) else ""
+        needless = re.compile(rf"(?i);\s*domain\s*=\s*\.?(?:{own_domain})\s*(?=;|$)")
+        values = [
+            needless.sub("", value.decode(errors="surrogateescape"))
+            for value in set_cookie_values
+            if len(value) <= _MAX_COOKIE_LENGTH and not _CONTROL.search(value)
+        ]
+        headers = SimpleNamespace(get_all=lambda name, _: values if name == "Set-Cookie" else [])
         response: Any = SimpleNamespace(info=lambda: headers)
-        domain = domain_of(host_of(url))
+        domain = domain_of(host)
         jar = self._jar(domain)
         jar.extract_cookies(response, Request(url))
-        for cookie in list(jar)[_MAX_COOKIES:]:
+        # The first ones hold the login and the last ones the latest state, so the middle goes.
+        for cookie in list(jar)[_MAX_COOKIES // 2 : -_MAX_COOKIES // 2]:
             jar.clear(cookie.domain, cookie.path, cookie.name)
         self._changed.add(domain)
 
@@ -84,7 +95,7 @@ _HTTP_ONLY = "#httponly_"
 _LINE = re.compile(
     r"(?P<domain>[^\s/]+)\s+(?P<subdomains>TRUE|FALSE)\s+(?P<path>/[^\t]{0,2000}?)\s+"
     r"(?P<secure>TRUE|FALSE)\s+(?:(?P<expires>-?[0-9]{1,20})(?:\.[0-9]*)?\s+)?"
-    r"(?P<name>[!-:<>-~]+)(?:\s+(?P<value>[^;\ufffd]*))?",
+    r"(?P<name>(?<=\t)[^\t;=\ufffd]+(?=\t)|[^\s;=\ufffd]+)(?:\s+(?P<value>[^;\ufffd]*))?",
     re.IGNORECASE,
 )
 
@@ -122,7 +133,7 @@ def read_cookie_file(path: str) -> Cookies:
 def _cookie(line: str) -> Cookie | None:
     if len(line) > 16_384 or not (found := _LINE.fullmatch(re.sub(r"[ \t]*\t[ \t]*", "\t", line))):
         return None
-    if not (found["value"] or "").isprintable():
+    if not (found["name"] + (found["value"] or "")).isprintable():
         return None
     name = found["domain"].lstrip(".")
     try:

@@ -147,7 +147,8 @@ class _Queues:
 
 def _run_loop(main: Coroutine[Any, Any, T]) -> T:
     if sys.platform == "win32":
-        return asyncio.run(main)
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:  # as libcurl needs
+            return runner.run(main)
     import uvloop
 
     return uvloop.run(main)

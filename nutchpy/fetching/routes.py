@@ -79,8 +79,10 @@ class Routes:
     def route(self, origin: str) -> Route:
         headers = httpx.Headers(
             {
+                "Host": origin.partition("://")[2],
                 "User-Agent": _assigned(self._user_agents, host_of(f"{origin}/")),
                 "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
+                "Accept-Language": "*",
                 "Accept-Encoding": ACCEPT_ENCODING,
             }
         )

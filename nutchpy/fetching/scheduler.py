@@ -16,12 +16,13 @@ from nutchpy.fetching.answers import PROXY_FAILURES, Verdict, judge, retry_after
 from nutchpy.fetching.assignments import Lease
 from nutchpy.fetching.client import Client, Reply
 from nutchpy.fetching.cookies import CookieJars
+from nutchpy.fetching.names import Resolver
 from nutchpy.fetching.robots import MAX_ROBOTS_BYTES, Robots, is_web_page, parse_robots
 from nutchpy.fetching.task import FetchTask
+from nutchpy.fetching.transport import Transport
 from nutchpy.reasons import Reason
 from nutchpy.schemas import Row
 from nutchpy.storage.journal import Journal
-from nutchpy.storage.versions import SCRATCH
 from nutchpy.urls.hosts import domain_of, host_of, origin_of, site_of
 from nutchpy.urls.normalize import RejectedUrlError, request_form
 
@@ -219,6 +220,7 @@ _ROBOTS_KEPT = 30 * DAY  # the last real copy serves this long while a site answ
 _REFUSALS = (401, 403, 407)
 _LARGE_ROBOTS = 32_768
 _SPARE_FILES = 96
+_MAX_LOOKUPS = 2000
 
 
 def retry_delay(attempt: int) -> float:
@@ -247,7 +249,7 @@ class HostScheduler:
         self._owned: set[str] = set()
         self._unsaved: list[Row] = []
         self._journal = Journal(hostdb.store, HOST_JOURNALS, schemas.HOSTDB)
-        in_flight, idle = _connection_limits(settings.fetch.connections)
+        in_flight, kept, lookups = _connection_limits(settings.fetch.connections)
         self._connections = asyncio.Semaphore(in_flight)
         in_scope = sites_in_scope(hostdb)
         if task.auxiliary and task.auxiliary.typed_site:
@@ -256,7 +258,9 @@ class HostScheduler:
         def may_be_private(host: str) -> bool:
             return settings.fetch.allow_private or in_scope.get(site_of(host)) == "seed"
 
-        self.client = Client(settings, hostdb.store, SCRATCH, may_be_private, idle, self.cookies)
+        self._resolver = Resolver(may_be_private, lookups)
+        transport = Transport(settings.fetch, self._resolver, hostdb.store, kept)
+        self.client = Client(settings, transport, self.cookies)
 
     def adopt(self, sites: list[str]) -> None:
         """Take charge of these hosts' domains, and read their rows in one pass."""
@@ -278,6 +282,10 @@ class HostScheduler:
     async def request(
         self, url: str, host: Host, limit: int, headers: dict[str, str] | None = None
     ) -> Reply:
+        if not (
+            host.has_been_well or host.closed_because or self.client.route(origin_of(url)).proxy
+        ):
+            await self._resolver.look_up(host_of(url))  # a slow one must not take up a connection
         await host.enter()
         try:
             self._lease.require()
@@ -285,7 +293,7 @@ class HostScheduler:
             self._lease.require()  # a process that was frozen must not blame the host for it
         finally:
             host.leave()
-        if reply.was_stale:
+        if reply.ask_again:
             return await self.request(url, host, limit, headers)
         log.debug("GET %s: %s", url, reply.failure or reply.status)
         if reply.failure != Reason.PRIVATE_ADDRESS:
@@ -340,6 +348,7 @@ class HostScheduler:
             self.save()
             self._journal.close()
         finally:
+            self._resolver.close()
             await self.client.close()
 
     def _is_fresh(self, copy: RobotsCopy | None) -> bool:
@@ -416,14 +425,15 @@ def _location(verdict: Verdict, url: str) -> str | None:
         return None
 
 
-def _connection_limits(wanted: int) -> tuple[int, int]:
-    """Connections in use and idle ones, within the process's limit on open files."""
-    if sys.platform == "win32":
-        return wanted, wanted
+def _connection_limits(wanted: int) -> tuple[int, int, int]:
+    """Connections in use, those and idle ones, and look-ups, within the limit on open files."""
+    if sys.platform == "win32":  # where one loop can watch 512 sockets
+        return min(wanted, 400), min(wanted, 400), _MAX_LOOKUPS
     import resource
 
     soft, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    room = max(soft - _SPARE_FILES, 8) if soft > 0 else 4 * wanted
-    # A socket closes a moment after its request ends, when the next one may have opened.
+    room = max(soft - _SPARE_FILES, 8) if soft > 0 else sys.maxsize
+    lookups = min(room // 8, _MAX_LOOKUPS)
+    # A connection may try an IPv4 and an IPv6 address at once.
     in_flight = min(wanted, room * 2 // 5)
-    return in_flight, min(room - 2 * in_flight, 2 * wanted)
+    return in_flight, min(room - lookups - in_flight, 3 * wanted), lookups

@@ -1,315 +1,290 @@
-"""An httpx transport on aiohttp that sends each request exactly once and names each failure.
+"""An httpx transport on libcurl that sends each request exactly once and names each failure.
 
-Request extensions: `origin` and `target` (path and query) are the address, which is sent unchanged
-because `httpx.URL` would respell some; `proxy` is a proxy's URL.
+Request extensions: `target` is httpx's own, for a path that is sent unchanged; `proxy` is a proxy's
+URL; `max_bytes` says how much of a body is wanted.
 """
 
 import asyncio
-import errno
-import re
-import socket
-import ssl
+import os
+import sys
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, closing
+from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import aiohttp
+import certifi
 import httpx
-import yarl
-from aiohttp.abc import AbstractResolver, ResolveResult
-from aiohttp.connector import Connection
+import pycurl
 
 from nutchpy.config.settings import FetchSettings
+from nutchpy.fetching.failures import (
+    HTTP2_ERRORS,
+    ODD_HEAD_ERRORS,
+    AskAgainError,
+    RequestFailedError,
+    reason_for,
+)
+from nutchpy.fetching.names import Resolver
 from nutchpy.reasons import Reason
-from nutchpy.urls.hosts import host_of, is_ip_address, is_private_address
+from nutchpy.storage.store import Store, unique_name
+from nutchpy.storage.versions import SCRATCH
 
-# Dead name servers hold a thread for many seconds, and the event loop's own pool has only four.
-_LOOKUP_THREADS = 64
-
-
-class PrivateAddressError(Exception):
-    """Not an `OSError`, which aiohttp would report as a failed look-up."""
-
-
-class GuardedResolver(AbstractResolver):
-    """Hands out only addresses that may be dialled, so no second look-up can answer otherwise."""
-
-    def __init__(self, may_be_private: Callable[[str], bool]) -> None:
-        self._may_be_private = may_be_private
-        self._threads = ThreadPoolExecutor(_LOOKUP_THREADS)
-
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
-    ) -> list[ResolveResult]:
-        found = await asyncio.get_running_loop().run_in_executor(
-            self._threads, socket.getaddrinfo, host.encode(), port, family, socket.SOCK_STREAM
-        )
-        allowed = [
-            ResolveResult(
-                hostname=host,
-                host=str(address[0]),
-                port=port,
-                family=kind,
-                proto=protocol,
-                flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
-            )
-            for kind, _, protocol, _, address in found
-            if self.permits(host, str(address[0]))
-        ]
-        if not allowed:
-            raise PrivateAddressError(host)
-        return allowed
-
-    def permits(self, host: str, address: str) -> bool:
-        return self._may_be_private(host.removesuffix(".")) or not is_private_address(address)
-
-    async def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+ERROR_BODY_BYTES = 65_536  # enough to know a bot wall by
+_MEMORY_BYTES = 256 * 1024
+_IDLE_SECONDS = 15
+_LENIENT_THREADS = 32
+_LINE_ENDS = (b"\r\n", b"\n")
 
 
-_MAX_HEAD_BYTES = 1024**2
-_END_OF_HEAD = re.compile(rb"\n\r?\n")
-_HEADER = re.compile(rb"([\w!#$%&'*+.^`|~-]+)[ \t]*:(.*)", re.DOTALL)
-_TIDY_HEAD = re.compile(rb"[^\n]*(?:\n[\w-]+:[^\n]*)*")
-_LENGTH = re.compile(rb"\ncontent-length:[ \t]*([^\r\n]*)")
-_INTERIM = re.compile(rb"HTTP/1\.[01] 1")
+class _Manner(IntEnum):
+    """How an origin is asked. Each is slower than the last, and suits more servers."""
+
+    USUAL = 0  # on kept connections, with HTTP/2 where it is offered
+    PLAIN = 1  # HTTP/1.1 on a new connection
+    LENIENT = 2
 
 
-class TolerantRequest(aiohttp.ClientRequest):
-    async def send(self, conn: Connection) -> aiohttp.ClientResponse:
-        protocol: Any = conn.protocol
-        protocol._parser = _TidyingParser(protocol)
-        return await super().send(conn)
+class _Answer(httpx.AsyncByteStream):
+    """What comes back. Hundreds of large bodies at once must cost neither memory nor open files."""
 
+    def __init__(self, store: Store, limit: int) -> None:
+        self.head: list[bytes] = []
+        self.sent = 0
+        self.is_full = False
+        self.failure: str | None = None
+        self._store = store
+        self._limit = limit
+        self._chunks: list[bytes] = []
+        self._size = self._spilled = 0
+        self._path: str | None = None
+        self.disk_error: OSError | None = None
 
-class _TidyingParser:
-    """Stands before the real parser for one response."""
+    def before_sending(self, *_: object) -> int:
+        """libcurl would repeat a request at once if a kept connection broke, ignoring the delay."""
+        self.head.clear()  # which may have a proxy's answer
+        self.sent += 1
+        return int(pycurl.PREREQFUNC_OK if self.sent == 1 else pycurl.PREREQFUNC_ABORT)
 
-    def __init__(self, protocol: Any) -> None:
-        self._protocol = protocol
-        self._parser = protocol._parser
-        self._head: bytes | None = b""  # None once it has been passed on
-        self._body_left: int | None = None
+    def receive(self, chunk: bytes) -> int | None:
+        """Returning a number ends the transfer."""
+        if self._size <= ERROR_BODY_BYTES < self._size + len(chunk):
+            response = self.response()
+            self._limit = self._limit if response and response.is_success else ERROR_BODY_BYTES
+        try:
+            if self._size - self._spilled > _MEMORY_BYTES:
+                self._spill()
+        except OSError as error:
+            self.disk_error = error
+            return 0
+        self._chunks.append(chunk)
+        self._size += len(chunk)
+        self.is_full = self._size > self._limit
+        return 0 if self.is_full else None
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._parser, name)
-
-    def feed_data(self, data: bytes) -> Any:
-        heads = b""
-        while self._head is not None:
-            data = (self._head + data).lstrip(b"\r\n")
-            end = _END_OF_HEAD.search(data)
-            self._head = None
-            if not data.startswith(b"HTTP/"[: len(data)]) or (
-                len(data) > _MAX_HEAD_BYTES and not end
-            ):
-                break
-            if not end:
-                self._head, data = data, b""
-                break
-            head, data = self._tidied(data[: end.start()].rstrip(b"\r")), data[end.end() :]
-            if _INTERIM.match(head):
-                self._head, self._body_left = b"", None
+    def response(self) -> httpx.Response | None:
+        """None until the head is whole. Interim heads come before it, and trailers after."""
+        lines = iter(self.head)
+        for first in lines:
+            headers = []
+            for line in lines:
+                if line in _LINE_ENDS:
+                    break
+                name, _, value = line.partition(b":")
+                if name := name.strip():
+                    headers.append((name, value.strip()))
             else:
-                heads = head + b"\r\n\r\n"
-        if self._body_left is not None:
-            if len(data) > self._body_left:  # what follows must not pass for the next response
-                data = data[: self._body_left]
-                self._protocol.force_close()
-            self._body_left -= len(data)
-        return self._parser.feed_data(heads + data)
+                return None
+            code = first.partition(b" ")[2].lstrip()[:3]
+            if code.isdigit() and int(code) >= 200:
+                return httpx.Response(int(code), headers=headers, stream=self)
+        return None
 
-    def _tidied(self, head: bytes) -> bytes:
-        if not _TIDY_HEAD.fullmatch(head):
-            status, *lines = re.sub(rb"\r?\n[ \t]+", b" ", head).splitlines()
-            headers = filter(None, map(_HEADER.fullmatch, lines))
-            head = b"\r\n".join([status, *(b"%s:%s" % header.groups() for header in headers)])
-        lower = head.lower()
-        declared = _LENGTH.findall(lower)
-        if not declared:
-            return head
-        lengths = {part.strip() for value in declared for part in value.split(b",")}
-        length = lengths.pop()
-        if lengths:  # they disagree, which browsers refuse too
-            return head
-        if length.isdigit() and len(length) < 19 and b"\ntransfer-encoding:" not in lower:
-            self._body_left = int(length)
-            if declared == [length]:
-                return head
-        head = re.sub(rb"(?i)\r?\ncontent-length:[^\r\n]*", b"", head)
-        return head if self._body_left is None else head + b"\r\nContent-Length: " + length
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        if self.failure:
+            raise RequestFailedError(self.failure)
+        if self._path:
+            self._spill()
+        yield self._store.read(self._path) if self._path else b"".join(self._chunks)
 
+    async def aclose(self) -> None:
+        self._chunks = []
+        if self._path:
+            self._store.remove(self._path)
 
-_KEEP_ALIVE = 15.0
-_MAX_HEADER_BYTES = 65_536
-_MAX_HEADERS = 256
-
-
-class RequestFailedError(httpx.TransportError):
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
-
-
-class StaleConnectionError(RequestFailedError):
-    """The server may just have closed a kept connection. Its origin gets new ones from now on."""
+    def _spill(self) -> None:
+        self._path = self._path or f"{SCRATCH}/{unique_name()}.body"
+        with closing(self._store.append(self._path)) as file:
+            file.write(b"".join(self._chunks))
+        self._chunks, self._spilled = [], self._size
 
 
 class Transport(httpx.AsyncBaseTransport):
+    """Returns a response once all of it has come. A broken body raises when it is read."""
+
     def __init__(
-        self, settings: FetchSettings, may_be_private: Callable[[str], bool], idle_limit: int
+        self, settings: FetchSettings, resolver: Resolver, store: Store, connections: int
     ) -> None:
         self._settings = settings
-        self._resolver = GuardedResolver(may_be_private)
-        self._sessions: dict[tuple[str | None, bool], aiohttp.ClientSession] = {}
-        self._pool_room = idle_limit // settings.per_host
-        self._pooled: dict[str, float] = {}  # origin to last use, oldest first
-        self._drops_idle_connections: set[str] = set()
+        self._resolver = resolver
+        self._store = store.local
+        self._multi = pycurl.AsyncCurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, connections)
+        self._handles: list[pycurl.Curl] = []
+        self._manners: dict[bytes, _Manner] = {}
         self._working_proxies: set[str | None] = set()
+        self._threads = ThreadPoolExecutor(_LENIENT_THREADS)
+        self._cleanup = ExitStack()
+        self._is_closed = False
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        origin = request.extensions["origin"]
-        proxy = request.extensions.get("proxy")
-        may_be_kept = origin in self._pooled
+        url, proxy = request.url, request.extensions.get("proxy")
+        origin = b"%s://%s" % (url.raw_scheme, url.netloc)
+        manner = self._manners.get(origin, _Manner.USUAL)
+        pinned = await self._pinned(url, proxy)
+        answer = _Answer(self._store, request.extensions.get("max_bytes", sys.maxsize))
+        is_reused = manner == _Manner.USUAL and not proxy and request.method == "GET"
+        curl = self._handles.pop() if is_reused and self._handles else self._new_handle(proxy)
+        curl.setopt(pycurl.RESOLVE, pinned)
+        code = 0
         try:
-            await self._refuse_private(host_of(f"{origin}/"), proxy)
-            response = await self._session(proxy, self._may_pool(origin)).request(
-                request.method,
-                yarl.URL(origin + request.extensions["target"], encoded=True),
-                headers=request.headers.multi_items(),
-                allow_redirects=False,
-                ssl=self._tls if origin.startswith("https") else True,
-            )
-        except Exception as error:
-            reason = _reason_for(error, proxy)
-            if reason == Reason.RESET and may_be_kept:
-                self._pooled.pop(origin, None)
-                self._drops_idle_connections.add(origin)
-                raise StaleConnectionError(reason) from error
-            # Inside a tunnel, a reset is as likely the site's.
-            is_garbled = reason == Reason.BAD_RESPONSE or (
-                reason == Reason.RESET and origin.startswith("http:")
-            )
-            if is_garbled and proxy and self._is_unproven(proxy):
-                reason = Reason.PROXY_UNREACHABLE
-            raise RequestFailedError(reason) from error
-        self._working_proxies.add(proxy)
-        return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+            await self._perform(curl, request, origin, manner, answer)
+        except pycurl.error as error:
+            code = 0 if answer.is_full else error.args[0]
+        except RequestFailedError as error:
+            answer.failure = error.reason
+        except BaseException:
+            await answer.aclose()
+            raise
+        try:
+            if answer.disk_error:
+                raise answer.disk_error
+            if better := _better_manner(code, answer, manner):
+                self._manners[origin] = better
+                raise AskAgainError(Reason.RESET)
+            if response := answer.response():
+                self._working_proxies.add(proxy)
+                if code:
+                    is_late = code == pycurl.E_OPERATION_TIMEDOUT
+                    answer.failure = Reason.TIMEOUT if is_late else Reason.CUT_OFF
+                return response
+            reason = answer.failure or reason_for(code, curl, bool(proxy))
+            raise RequestFailedError(self._blaming_the_proxy(reason, proxy, url))
+        except BaseException:
+            await answer.aclose()
+            raise
+        finally:
+            if is_reused:
+                self._handles.append(curl)
 
     async def aclose(self) -> None:
-        for session in self._sessions.values():
-            await session.close()
-        await self._resolver.close()
+        self._is_closed = True
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        await self._multi.aclose()
+        self._handles.clear()
+        self._cleanup.close()
+
+    async def _perform(
+        self,
+        curl: pycurl.Curl,
+        request: httpx.Request,
+        origin: bytes,
+        manner: _Manner,
+        answer: _Answer,
+    ) -> None:
+        target = request.extensions.get("target") or request.url.raw_path
+        content = b"" if request.method == "GET" else await request.aread()
+        lines = [b"%s: %s" % pair if pair[1] else pair[0] + b";" for pair in request.headers.raw]
+        curl.setopt(pycurl.URL, origin + target)
+        if manner != _Manner.USUAL:
+            curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1)
+            curl.setopt(pycurl.FRESH_CONNECT, True)
+            curl.setopt(pycurl.FORBID_REUSE, manner == _Manner.PLAIN)
+        if manner == _Manner.LENIENT:
+            first = b"%s %s HTTP/1.1" % (request.method.encode(), target)
+            message = b"\r\n".join([first, *lines, b"Connection: close", b"", content])
+            loop = asyncio.get_running_loop()
+            await loop.run_in_executor(self._threads, self._ask_leniently, curl, message, answer)
+            return
+        if request.method != "GET":
+            curl.setopt(pycurl.CUSTOMREQUEST, request.method)
+            curl.setopt(pycurl.NOBODY, request.method == "HEAD")
+            if request.method != "HEAD":
+                curl.setopt(pycurl.POSTFIELDS, content)
+        curl.setopt(pycurl.HTTPHEADER, lines)
+        curl.setopt(pycurl.PREREQFUNCTION, answer.before_sending)
+        curl.setopt(pycurl.HEADERFUNCTION, answer.head.append)
+        curl.setopt(pycurl.WRITEFUNCTION, answer.receive)
+        await self._multi.add_handle(curl)
+
+    def _ask_leniently(self, curl: pycurl.Curl, message: bytes, answer: _Answer) -> None:
+        from nutchpy.fetching.lenient import exchange
+
+        end = time.monotonic() + self._settings.timeout
+        exchange(curl, message, lambda: 0 if self._is_closed else end, answer.head, answer.receive)
+
+    async def _pinned(self, url: httpx.URL, proxy: str | None) -> list[str]:
+        """The addresses that libcurl may dial, in the form of its RESOLVE option."""
+        name = url.raw_host.decode()
+        host = f"[{name}]" if ":" in name else name
+        if proxy and self._resolver.may_be_private(host):
+            return []
+        addresses, failure, _ = await self._resolver.look_up(host)
+        if failure and not (proxy and failure == Reason.DNS):  # which the proxy may yet resolve
+            self._resolver.forget(host)
+            raise RequestFailedError(failure)
+        if proxy:
+            return []
+        port = url.port or (443 if url.scheme == "https" else 80)
+        return [f"+{host}:{port}:{','.join(addresses)}"]
+
+    def _new_handle(self, proxy: str | None) -> pycurl.Curl:
+        curl = pycurl.Curl()
+        curl.setopt(pycurl.PROXY, (proxy or "").replace("socks5://", "socks5h://", 1))
+        curl.setopt(pycurl.NOPROXY, "")
+        curl.setopt(pycurl.NOSIGNAL, True)
+        curl.setopt(pycurl.PATH_AS_IS, True)
+        curl.setopt(pycurl.HTTP_CONTENT_DECODING, False)
+        curl.setopt(pycurl.TIMEOUT_MS, min(max(int(self._settings.timeout * 1000), 1), 2**31 - 1))
+        curl.setopt(pycurl.MAXAGE_CONN, _IDLE_SECONDS)
+        if not proxy:
+            # No second look-up may answer otherwise than the one that was checked.
+            curl.setopt(pycurl.RESOLVER_START_FUNCTION, lambda *_: 1)
+            curl.setopt(pycurl.DNS_CACHE_TIMEOUT, 2)  # it goes through them all after each request
+        bundle, folder = self._authorities
+        curl.setopt(pycurl.CAINFO, bundle)
+        curl.setopt(pycurl.CAPATH, folder)
+        curl.setopt(pycurl.PROXY_CAINFO, bundle)
+        return curl
 
     @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        context = httpx.create_ssl_context()
+    def _authorities(self) -> tuple[bytes, bytes | None]:
+        """A file and a folder. libcurl reads one file only, and keeps it if there is no folder."""
+        bundle = os.environ.get("SSL_CERT_FILE") or certifi.where()
         if self._settings.ca_file:
-            context.load_verify_locations(self._settings.ca_file)
-        return context
+            both = Path(self._cleanup.enter_context(TemporaryDirectory()), "authorities.pem")
+            parts = [Path(path).read_bytes() for path in (bundle, self._settings.ca_file)]
+            both.write_bytes(b"\n".join(parts))
+            bundle = str(both)
+        folder = None if os.environ.get("SSL_CERT_FILE") else os.environ.get("SSL_CERT_DIR")
+        return os.fsencode(bundle), os.fsencode(folder) if folder else None
 
-    async def _refuse_private(self, host: str, proxy: str | None) -> None:
-        """The two cases in which no connection asks the resolver."""
-        if is_ip_address(host):
-            if not self._resolver.permits(host, host):
-                raise PrivateAddressError(host)
-        elif proxy and not self._resolver.permits(host, "127.0.0.1"):
-            with suppress(OSError):  # a name that only the proxy can resolve
-                await self._resolver.resolve(host)
-
-    def _is_unproven(self, proxy: str) -> bool:
+    def _blaming_the_proxy(self, reason: str, proxy: str | None, url: httpx.URL) -> str:
         """An HTTP proxy that has yet to speak HTTP may well be a SOCKS one."""
-        return proxy.startswith("http") and proxy not in self._working_proxies
-
-    def _may_pool(self, origin: str) -> bool:
-        """aiohttp bounds only the connections in use, so the idle ones are bounded here."""
-        if origin in self._drops_idle_connections:
-            return False
-        now = time.monotonic()
-        if self._pooled.pop(origin, None) is None and len(self._pooled) >= self._pool_room:
-            oldest = next(iter(self._pooled), None)
-            if oldest is None or now - self._pooled[oldest] < 2 * _KEEP_ALIVE:
-                return False
-            del self._pooled[oldest]
-        self._pooled[origin] = now
-        return True
-
-    def _session(self, proxy: str | None, pooled: bool) -> aiohttp.ClientSession:
-        if (proxy, pooled) not in self._sessions:
-            is_socks = bool(proxy and proxy.startswith("socks"))
-            session = aiohttp.ClientSession(
-                connector=self._connector(proxy, pooled),
-                proxy=None if is_socks else proxy,
-                request_class=TolerantRequest,
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(),
-                auto_decompress=False,
-                read_bufsize=65_536,
-                max_line_size=_MAX_HEADER_BYTES,
-                max_field_size=_MAX_HEADER_BYTES,
-                max_headers=_MAX_HEADERS,
-            )
-            session._retry_connection = False  # its immediate second try would ignore the delay
-            self._sessions[proxy, pooled] = session
-        return self._sessions[proxy, pooled]
-
-    def _connector(self, proxy: str | None, pooled: bool) -> aiohttp.TCPConnector:
-        lifetime = {"keepalive_timeout": _KEEP_ALIVE} if pooled else {"force_close": True}
-        options: dict[str, object] = {"limit": 0, "ttl_dns_cache": 300, **lifetime}
-        if proxy and proxy.startswith("socks"):
-            from aiohttp_socks import ProxyConnector
-
-            address = proxy.replace("socks5h://", "socks5://", 1)
-            return ProxyConnector.from_url(address, rdns=True, **options)
-        resolver = None if proxy else self._resolver
-        return aiohttp.TCPConnector(resolver=resolver, **options)  # type: ignore[arg-type]
+        # Inside a tunnel, a reset is as likely the site's.
+        is_garbled = reason == Reason.BAD_RESPONSE or (
+            reason == Reason.RESET and url.scheme == "http"
+        )
+        is_unproven = proxy and proxy.startswith("http") and proxy not in self._working_proxies
+        return Reason.PROXY_UNREACHABLE if is_garbled and is_unproven else reason
 
 
-class _Body(httpx.AsyncByteStream):
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
-        self._response = response
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            while chunk := await self._response.content.readany():
-                yield chunk
-        except Exception as error:
-            raise RequestFailedError(Reason.CUT_OFF) from error
-
-    async def aclose(self) -> None:
-        self._response.close()  # a connection whose body was read is already back in the pool
-
-
-def _reason_for(error: Exception, proxy: str | None) -> str:
-    if type(error).__module__.startswith("aiohttp_socks"):
-        return _socks_reason(error)
-    match error:
-        case PrivateAddressError():
-            return Reason.PRIVATE_ADDRESS
-        case aiohttp.ClientHttpProxyError():
-            return Reason.PROXY_AUTH if error.status == 407 else Reason.TUNNEL_REFUSED
-        case aiohttp.ClientProxyConnectionError():
-            return Reason.PROXY_UNREACHABLE
-        case aiohttp.ClientSSLError() | ssl.SSLError():
-            return Reason.TLS
-        case aiohttp.ClientConnectorDNSError():
-            return Reason.PROXY_UNREACHABLE if proxy else Reason.DNS
-        case OSError(errno=errno.EMFILE | errno.ENFILE):
-            raise error  # this machine's trouble, not the site's
-        case aiohttp.ClientConnectorError():
-            return Reason.REFUSED if error.errno == errno.ECONNREFUSED else Reason.UNREACHABLE
-        case TimeoutError():
-            return Reason.TIMEOUT
-        case aiohttp.ClientConnectionError() | OSError() | EOFError():
-            return Reason.RESET
-    return Reason.BAD_RESPONSE
-
-
-def _socks_reason(error: Exception) -> str:
-    if getattr(error, "error_code", None):  # the proxy works, and reports on the site
-        return Reason.TUNNEL_REFUSED
-    # The library gives a refused login no code or type of its own.
-    return Reason.PROXY_AUTH if "authentication" in str(error).lower() else Reason.PROXY_UNREACHABLE
+def _better_manner(code: int, answer: _Answer, manner: _Manner) -> _Manner | None:
+    if manner < _Manner.PLAIN and (answer.sent > 1 or code in HTTP2_ERRORS):
+        return _Manner.PLAIN
+    if manner < _Manner.LENIENT and answer.sent and code in ODD_HEAD_ERRORS:
+        return _Manner.LENIENT
+    return None

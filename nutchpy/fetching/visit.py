@@ -203,7 +203,9 @@ def _record_answer(visit: Visit, reply: Reply, verdict: Verdict, served_from: st
         last_modified=_validator(reply, "last-modified"),
         content_type=reply.header("content-type"),
         headers=list(reply.headers.items()),
-        body=reply.body,
+        body=reply.packed or reply.body,
+        codings=reply.headers["content-encoding"] if reply.packed else None,
+        decoded=reply.body,
         served_from=served_from,
     )
 

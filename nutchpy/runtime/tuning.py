@@ -8,6 +8,7 @@ import traceback
 from contextlib import suppress
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_OPEN_FILES = 10_240
 
 
 class _NoPandasForArrow:
@@ -31,6 +32,15 @@ def tune_process() -> None:
     gc.set_threshold(50_000, 20, 20)
     # Arrow loads NumPy if it is installed, whose idle threads would spin at each start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.platform != "win32":
+        import resource
+
+        # The usual 1,024 open files are too few for a broad crawl, and a process may ask for more.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard < 0 else min(_OPEN_FILES, hard)
+        if 0 < soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
     if sys.platform == "linux":
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # one heap to keep, not two
         # glibc would give each parsed tree's memory back to the kernel, and fault it in again

@@ -4,11 +4,11 @@ S3 cannot append, so there a journal is a run of numbered, compressed objects.
 """
 
 import struct
-import zlib
 from collections.abc import Iterator, Sequence
 from itertools import count
 
 import pyarrow as pa
+from isal.isal_zlib import crc32
 
 from nutchpy.schemas import Row, conformed, to_table
 from nutchpy.storage.formats import format_1_journal_schema
@@ -24,19 +24,20 @@ class Journal:
         self, store: Store, folder: str, schema: pa.Schema, upload_every: float = 0
     ) -> None:
         self.path = f"{folder}/{unique_name()}.journal"
-        self.bytes = 0
         self.rows = 0
         self._schema = schema
         self._out = store.append(self.path, upload_every)
 
-    def append(self, rows: Sequence[Row]) -> None:
+    def append(self, rows: Sequence[Row]) -> pa.Table:
         """The rows outlive the process, all of them or none: on a disk, once this returns."""
-        if not self.bytes:
+        if not self.rows:
             self._write(self._schema.serialize())
-        (batch,) = to_table(rows, self._schema).combine_chunks().to_batches()
+        table = to_table(rows, self._schema).combine_chunks()
+        (batch,) = table.to_batches()
         self._write(batch.serialize())
         self.flush()
         self.rows += len(rows)
+        return table
 
     def flush(self) -> None:
         self._out.flush()
@@ -46,9 +47,8 @@ class Journal:
         self._out.close()
 
     def _write(self, frame: pa.Buffer) -> None:
-        self._out.write(_HEADER.pack(len(frame), zlib.crc32(frame)))
+        self._out.write(_HEADER.pack(len(frame), crc32(frame)))
         self._out.write(frame)
-        self.bytes += len(frame)
 
 
 def journals_in(store: Store, folder: str) -> list[str]:
@@ -120,6 +120,6 @@ def _frames(file: pa.NativeFile, is_checked: bool = True) -> Iterator[pa.Buffer]
         if not 0 < length <= size - file.tell():
             return
         frame = file.read_buffer(length)
-        if is_checked and zlib.crc32(frame) != checksum:
+        if is_checked and crc32(frame) != checksum:
             return
         yield frame

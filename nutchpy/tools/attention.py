@@ -5,7 +5,7 @@ from functools import partial
 from nutchpy.db.crawldb.status import CRAWLDB
 from nutchpy.db.hostdb import HOSTDB
 from nutchpy.errors import command_line
-from nutchpy.reasons import Reason, Status, meaning
+from nutchpy.reasons import TLS_FAILURES, Reason, Status, meaning
 from nutchpy.storage.sql import Sql, one_of
 from nutchpy.storage.versions import Snapshot
 
@@ -17,7 +17,7 @@ _UNREACHED = one_of(
     Reason.DNS,
     Reason.REFUSED,
     Reason.UNREACHABLE,
-    Reason.TLS,
+    *TLS_FAILURES,
     Reason.TIMEOUT,
     Reason.RESET,
     Reason.BAD_RESPONSE,
