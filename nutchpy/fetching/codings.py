@@ -2,7 +2,6 @@
 
 import pyarrow as pa
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from nutchpy.textfiles import GZIP_MAGIC
 
@@ -43,7 +42,7 @@ def inflate(data: bytes, limit: int) -> tuple[bytes, bool]:
             piece = data[position : position + step]
             try:
                 output.append(member.decompress(piece, room))
-            except IsalError:
+            except isal_zlib.error:  # type: ignore[misc]
                 return b"".join(output), False
             room -= len(output[-1])
             if not (room and piece):

@@ -2,10 +2,11 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 from w3lib.encoding import html_to_unicode
 
 from nutchpy.media import HTML_TYPES, media_type
@@ -33,9 +34,10 @@ class Markup:
     encoding: str
     tree: LexborHTMLParser
 
-    def base_url(self) -> str:
-        for node in self.tree.tags("base"):
-            if href := node.attributes.get("href"):
+    def base_url(self, among: Iterable[LexborNode]) -> str:
+        """`among` has every `base` element, which spares a walk through the whole tree."""
+        for node in among:
+            if node.tag == "base" and (href := node.attributes.get("href")):
                 with suppress(RejectedUrlError):
                     return request_form(href, self.url)
                 break
@@ -87,4 +89,8 @@ def refresh_in_page(body: bytes, content_type: str, url: str) -> str | None:
     markup.tree.strip_tags(["noscript"])  # what it holds is meant for browsers without scripts
     meta = markup.tree.css_first("meta[http-equiv=refresh i]")
     content = meta.attributes.get("content") if meta else None
-    return instant_refresh(content, url, markup.base_url()) if content else None
+    return (
+        instant_refresh(content, url, markup.base_url(markup.tree.tags("base")))
+        if content
+        else None
+    )

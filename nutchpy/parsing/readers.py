@@ -2,7 +2,6 @@
 
 import faulthandler
 import os
-import re
 import sys
 import time
 import weakref
@@ -18,6 +17,7 @@ from nutchpy import plugins
 from nutchpy.config.settings import MB, Settings
 from nutchpy.document import Document, Page, UnparsableError
 from nutchpy.errors import WorkerDiedError
+from nutchpy.parsing.hazards import may_explode
 from nutchpy.parsing.text import tidy_lines
 from nutchpy.reasons import Reason
 from nutchpy.runtime.processes import Child, TaskLink
@@ -55,15 +55,9 @@ def as_unparsable(error: BaseException) -> UnparsableError:
 
 
 _HTML, _PLAIN = (plugins.BUILT_IN["parsers"][kind] for kind in ("text/html", "text/plain"))
-_SMALL_HTML = 24_000
 _LARGE_BODY = 4 * MB
-_MANY_TAGS = 80_000
-_MANY_REOPENED = 4_000_000
 _HTML_SECONDS = 3
 _WORKER_SHARE = 200 * MB  # of a worker's memory, which it needs for itself beside its sandbox
-_ATTRIBUTE = rb"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+"""
-_CROWDED_TAG = re.compile(rb"<[a-zA-Z][^\s/>]*+(?:%s){1000}" % _ATTRIBUTE)
-_SAMPLED_BODY, _SAMPLE_EVERY = MB // 2, 16_384
 
 
 class DocumentReader:
@@ -92,7 +86,7 @@ class DocumentReader:
         seconds = settings.parse.timeout
         read = partial(function, page, place, self._encoded_settings)
         if place == _HTML:
-            if not _may_explode(page.body):
+            if len(page.body) <= _LARGE_BODY and not may_explode(page.body):
                 return read()
             seconds = min(seconds, _HTML_SECONDS + len(page.body) / MB)
         elif place == _PLAIN and len(page.body) < _LARGE_BODY:
@@ -144,29 +138,6 @@ def _parser(place: str, settings: bytes) -> plugins.Parser:
         "parsers", place, msgspec.json.decode(settings, type=Settings)
     )
     return parser
-
-
-def _may_explode(body: bytes) -> bool:
-    """Building a tree is quadratic in nesting, and reopens unclosed tags in every later block."""
-    if len(body) < _SMALL_HTML:
-        return False
-    if _has_crowded_tag(body):
-        return True
-    tags = body.count(b"<")
-    if len(body) > _LARGE_BODY or tags > _MANY_TAGS:
-        return True
-    return tags * tags > _MANY_REOPENED and tags * (tags - 2 * body.count(b"</")) > _MANY_REOPENED
-
-
-def _has_crowded_tag(body: bytes) -> bool:
-    """Building a tree is also quadratic in the attributes of one tag.
-
-    Such a tag is long, so in a body of ordinary size it is enough to look at a few places.
-    """
-    if len(body) > _SAMPLED_BODY:
-        return bool(_CROWDED_TAG.search(body))
-    starts = {body.rfind(b"<", 0, end) for end in range(_SAMPLE_EVERY, len(body), _SAMPLE_EVERY)}
-    return any(_CROWDED_TAG.match(body, start) for start in starts)
 
 
 def _read(page: Page, place: str, settings: bytes) -> Document:

@@ -39,7 +39,7 @@ def read_markup(markup: Markup, settings: ParseSettings, model: Model | None = N
     for node in outline.select(b"mio"):
         if read := _READERS.get(node.tag_id):
             read(node, document)
-    document.base_url = markup.base_url()
+    document.base_url = markup.base_url(outline.select(b"m"))
     language = _language(outline.nodes[0]) or document.language
     document.language = language or _language_within(body)
     if body is None:  # a frameset
@@ -60,7 +60,8 @@ def read_markup(markup: Markup, settings: ParseSettings, model: Model | None = N
 def markup_as_markdown(markup: Markup, settings: ParseSettings) -> str:
     from nutchpy.parsing.markdown import tree_as_markdown
 
-    outline, body, base_url = _outline_of(markup), markup.tree.body, markup.base_url()
+    outline, body = _outline_of(markup), markup.tree.body
+    base_url = markup.base_url(outline.select(b"m"))
     if body is None:
         return ""
     _keep_content(outline, body, _remove_unseen(outline, body), settings)

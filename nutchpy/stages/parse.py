@@ -12,13 +12,14 @@ from typing import TypeVar
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nutchpy import plugins, schemas
 from nutchpy.config.settings import MB, Settings
 from nutchpy.db.hostdb import HOSTDB, load_scope, sites_in_scope
 from nutchpy.db.pages import pages_in
 from nutchpy.document import Page
-from nutchpy.parsing.page import PageParser
+from nutchpy.parsing.page import PageParser, ParsedPage
 from nutchpy.progress import Step
 from nutchpy.reports import ParseReport, add_counts
 from nutchpy.runtime.processes import TaskLink, TaskStoppedError
@@ -230,28 +231,16 @@ def _until_stopped(link: TaskLink, items: Iterator[T]) -> Iterator[T]:
 
 
 def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa.Table]:
-    queued: list[Row] = []
+    queued = _QueuedLinks()
     data: list[Row] = []
     texts: list[Row] = []
-    urls, scores, depths = (pages[name].to_pylist() for name in ("url", "score", "depth"))
+    sources = pages.select(["url", "score", "depth"])
     stored = _until_stopped(link, iter(list(pages_in(pages))))
     del pages  # so that a huge body is held only once
     results = _until_stopped(link, parser.parse_all(stored))
-    for url, score, depth, parsed in zip(urls, scores, depths, results, strict=True):
-        document, targets = parsed.document, parsed.links.queued
-        for (target, (host, anchor)), share in zip(targets.items(), parsed.shares, strict=True):
-            row = {
-                "url": target,
-                "host": host,
-                "source": url,
-                "anchor": anchor,
-                "share": share,
-                "score": score * share,
-                "depth": depth + 1,
-            }
-            if parsed.leads:
-                row["promise"], row["clues"] = parsed.leads[target]
-            queued.append(row)
+    for url, parsed in zip(sources["url"].to_pylist(), results, strict=True):
+        document = parsed.document
+        queued.add(parsed)
         data.append(
             {
                 "url": url,
@@ -280,9 +269,50 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
         )
         texts.append({"url": url, "text": parsed.text})
     return [
-        schemas.to_table(rows, schemas.SEGMENT_PARTS[part])
-        for part, rows in zip(PARSE_PARTS, (queued, data, texts), strict=True)
+        queued.table(sources),
+        schemas.to_table(data, schemas.PARSE_DATA),
+        schemas.to_table(texts, schemas.PARSE_TEXT),
     ]
+
+
+class _QueuedLinks:
+    """Rows of crawl_parse, gathered as columns. Arrow adds what they take from their page."""
+
+    def __init__(self) -> None:
+        self._pages = 0
+        self._sources: list[int] = []
+        self._urls: list[str] = []
+        self._details: list[tuple[str, str]] = []
+        self._shares: list[float] = []
+        self._leads: list[tuple[float, list[int]]] = []
+
+    def add(self, page: ParsedPage) -> None:
+        queued = page.links.queued
+        self._sources += [self._pages] * len(queued)
+        self._pages += 1
+        self._urls += queued
+        self._details += queued.values()
+        self._shares += page.shares
+        if page.leads:
+            self._leads += [page.leads[url] for url in queued]
+
+    def table(self, pages: pa.Table) -> pa.Table:
+        sources = pages.take(pa.array(self._sources, pa.int32()))
+        shares = pa.array(self._shares, pa.float64())
+        columns = {
+            "url": pa.array(self._urls, schemas.TEXT),
+            "source": sources["url"],
+            "share": shares,
+            "score": pc.multiply(sources["score"], shares),
+            "depth": pc.add(sources["depth"], 1),
+        }
+        for names, pairs in (
+            (("host", "anchor"), self._details),
+            (("promise", "clues"), self._leads),
+        ):
+            for name, values in zip(names, zip(*pairs, strict=True), strict=False):
+                columns[name] = pa.array(values, schemas.CRAWL_PARSE.field(name).type)
+        return schemas.conformed(pa.table(columns), schemas.CRAWL_PARSE)
 
 
 def open_parser(settings: Settings, scope: Scope, store: Store) -> PageParser:
