@@ -12,8 +12,8 @@ def polite(work: Path, runs: int) -> None:
     usage = fetch_all(work, web, pages=100)
     rate = web.seen["pages"] / usage.seconds
     result = f"{usage}, {web.seen['pages']:,} pages, {rate:,.0f} pages/s"
-    met = rate >= 1000 and web.seen["pages"] == 450_000
-    report("fetch, under ulimit -n 1024", result, "1,000 pages/s", met)
+    met = rate >= 2000 and web.seen["pages"] == 450_000
+    report("fetch, under ulimit -n 1024", result, "2,000 pages/s", met)
 
 
 def delay_bound(work: Path, runs: int) -> None:

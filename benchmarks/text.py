@@ -105,7 +105,9 @@ def compare_dates(pages: list[dict], documents: list[Document]) -> None:
         ],
     }
     wanted = [page["published"][:10] for page, _ in dated]
-    right = {name: sum(map(operator.eq, found, wanted)) for name, found in days.items()}
+    right = {
+        name: sum(map(operator.eq, found, wanted, strict=True)) for name, found in days.items()
+    }
     result = ", ".join(
         f"{name} {right[name]} right, {sum(map(bool, found)) - right[name]} wrong"
         for name, found in days.items()

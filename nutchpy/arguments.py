@@ -6,11 +6,9 @@ import types
 import typing
 from collections.abc import Callable
 from functools import wraps
-from typing import IO, Any, Literal, TypeVar
+from typing import IO, Any, Literal
 
 from nutchpy.errors import UsageError
-
-C = TypeVar("C", bound=type)
 
 Part = Literal[
     "crawl_generate", "crawl_fetch", "content", "crawl_parse", "parse_data", "parse_text"
@@ -30,7 +28,7 @@ StatusName = Literal[
 ]
 
 
-def with_checked_arguments(cls: C) -> C:
+def with_checked_arguments[C: type](cls: C) -> C:
     """Make a class's public methods raise `UsageError` for a value of the wrong type or choice."""
     for name, method in list(vars(cls).items()):
         if inspect.isfunction(method) and (name == "__init__" or not name.startswith("_")):

@@ -13,7 +13,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, islice
-from typing import IO, TYPE_CHECKING, Literal, TypeVar
+from typing import IO, TYPE_CHECKING, Literal
 
 import pyarrow as pa
 
@@ -44,7 +44,6 @@ if TYPE_CHECKING:
     from nutchpy.seeds.sources import Chunk
     from nutchpy.tools.activity import Watcher
 
-T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 OneOrMany = PathLike | Iterable[PathLike]
 
@@ -674,7 +673,7 @@ class Crawl:
         create: bool = False,
         until: float = math.inf,
         store: Store | None = None,
-    ) -> Iterator["Fetcher"]:
+    ) -> Iterator[Fetcher]:
         from nutchpy.fetching.driver import Fetcher
         from nutchpy.fetching.routes import check_access
 
@@ -698,7 +697,7 @@ class Crawl:
         dropped.
         """
 
-        def batches() -> Generator[pa.RecordBatch, None, None]:
+        def batches() -> Generator[pa.RecordBatch]:
             with self._reading() as snapshot:
                 yield from read(snapshot)
 
@@ -707,13 +706,13 @@ class Crawl:
         return Stream(schema or first[0].schema, chain(first, stream), stream.close)
 
     @cached_property
-    def _watcher(self) -> "Watcher":
+    def _watcher(self) -> Watcher:
         from nutchpy.tools.activity import Watcher
 
         return Watcher()
 
 
-def _started(items: Iterator[T]) -> Iterator[T]:
+def _started[T](items: Iterator[T]) -> Iterator[T]:
     """Take the first item now, so that bad arguments fail before anything else happens."""
     return chain(list(islice(items, 1)), items)
 
@@ -725,7 +724,7 @@ def _listed(items: OneOrMany) -> list[str]:
     return [os.fspath(item) for item in many]
 
 
-def _seed_chunks(seeds: OneOrMany, expand: bool = False) -> "Iterator[Chunk] | None":
+def _seed_chunks(seeds: OneOrMany, expand: bool = False) -> Iterator[Chunk] | None:
     from nutchpy.seeds.sources import read_seed_chunks
 
     sources = _listed(seeds)

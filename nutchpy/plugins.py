@@ -34,11 +34,11 @@ class UrlNormalizer(Protocol):
 
 
 class Parser(Protocol):
-    def parse(self, page: "Page") -> "Document": ...
+    def parse(self, page: Page) -> Document: ...
 
 
 class Scoring(Protocol):
-    def weigh(self, document: "Document", links: Mapping[str, str]) -> Sequence[float]:
+    def weigh(self, document: Document, links: Mapping[str, str]) -> Sequence[float]:
         """A weight for each queued URL and its anchor. The page's score is shared out by them."""
 
 

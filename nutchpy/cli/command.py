@@ -55,13 +55,13 @@ class Call:
 
         return read_overrides(self.overrides or [])
 
-    def open(self, defaults: dict[str, object] | None = None) -> "Crawl":
+    def open(self, defaults: dict[str, object] | None = None) -> Crawl:
         from nutchpy.crawl import Crawl
 
         settings = (defaults or {}) | self.settings
         return Crawl(self.directory or ".", settings, progress=self.progress)
 
-    def show(self, report: "Report", *, beside_data: bool = False, is_answer: bool = False) -> None:
+    def show(self, report: Report, *, beside_data: bool = False, is_answer: bool = False) -> None:
         """A summary goes to standard output, unless that carries the command's data."""
         from nutchpy.cli.summary import as_json, as_lines, notes_of
 

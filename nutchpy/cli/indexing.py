@@ -75,7 +75,7 @@ def linkrank(
     call.show(call.open().linkrank(damping=damping))
 
 
-def _marked(hit: "Hit") -> str:
+def _marked(hit: Hit) -> str:
     opening, closing = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() else ("*", "*")
     pieces, done = [], 0
     for start, end in hit.highlights:

@@ -230,7 +230,7 @@ def path(
 
 
 def show_rows(
-    rows: "pa.RecordBatchReader",
+    rows: pa.RecordBatchReader,
     format: str | None,
     output: str | None,
     columns: list[str] | None = None,
@@ -245,14 +245,14 @@ def show_rows(
         typer.echo("There are none.", err=True)
 
 
-def show_as_object(name: str, rows: "pa.RecordBatchReader") -> None:
+def show_as_object(name: str, rows: pa.RecordBatchReader) -> None:
     from nutchpy.cli.rows import print_record
     from nutchpy.export.formats import python_rows
 
     print_record({name: [row for some in python_rows(rows) for row in some]}, as_json=True)
 
 
-def show_record(call: Call, url: str, tables: "list[pa.RecordBatchReader]", place: str) -> None:
+def show_record(call: Call, url: str, tables: list[pa.RecordBatchReader], place: str) -> None:
     from nutchpy.cli.rows import print_record
     from nutchpy.export.formats import python_rows
 

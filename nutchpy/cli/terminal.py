@@ -81,7 +81,7 @@ class StderrProgress:
         self._stage, self._total, self._began = stage, total, time.monotonic()
         self._done = self._errors = 0
 
-    def _line(self) -> "Text":
+    def _line(self) -> Text:
         from rich.text import Text
 
         seconds = time.monotonic() - self._began

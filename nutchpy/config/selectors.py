@@ -21,7 +21,7 @@ class Field(NamedTuple):
     attribute: str | None
     many: bool
     format: str
-    fields: "list[Field]"
+    fields: list[Field]
 
 
 def compile_fields(rules: Mapping[str, str | FieldRule], nesting: int = 0) -> list[Field]:

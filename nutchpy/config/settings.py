@@ -108,7 +108,7 @@ class FieldRule(Section, frozen=True):
     attribute: str | None = None
     many: bool = False
     format: Literal["text", "html", "markdown"] = "text"
-    fields: "dict[str, str | FieldRule]" = {}
+    fields: dict[str, str | FieldRule] = {}
 
 
 class ExtractRule(Section, frozen=True):
@@ -175,7 +175,7 @@ class Settings(Section, frozen=True):
     plugins: PluginSettings = PluginSettings()
     run: RunSettings = RunSettings()
 
-    def changed(self, section: str, **values: object) -> "Settings":
+    def changed(self, section: str, **values: object) -> Settings:
         return replace(self, **{section: replace(getattr(self, section), **values)})
 
 

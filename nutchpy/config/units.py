@@ -67,7 +67,7 @@ def parse_moment(value: str | float | datetime, option: str, direction: int) -> 
             return moment.timestamp()
         if (seconds := parse_duration(text)) < _LONGEST_BARE_NUMBER or not text.isdigit():
             return time.time() + direction * min(seconds, time.time())
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise UsageError(
         f"`{option}={value!r}`: write a date or time such as 2027-01-31, "

@@ -94,7 +94,7 @@ def pages_in(rows: pa.Table) -> Iterator[Page]:
         rows[name].to_pylist() for name in Page._fields if name != "body"
     )
     bodies = (body.as_py() for body in rows["body"])
-    return map(Page, urls, types, map(dict, headers), bodies, truncated, served_from)
+    return map(Page, urls, types, map(dict, headers), bodies, truncated, served_from, strict=True)
 
 
 def read_bodies(store: Store, rows: pa.RecordBatch) -> Iterator[Page]:

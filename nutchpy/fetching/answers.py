@@ -84,7 +84,7 @@ def _http_date(text: str) -> float | None:
     try:
         parsed = parsedate_tz(text)
         return mktime_tz(parsed) if parsed else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

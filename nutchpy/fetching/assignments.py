@@ -41,7 +41,7 @@ class Assignment:
     lease_seconds: float
 
     @staticmethod
-    def open(store: Store, lease_seconds: float) -> "Assignment":
+    def open(store: Store, lease_seconds: float) -> Assignment:
         assignment = Assignment(store, unique_name(), lease_seconds)
         store.touch(assignment._path("open"))
         store.require_lock()  # afterwards, so that a later driver is sure to find this assignment
@@ -75,7 +75,7 @@ class Assignment:
         try:
             self.store.read(self._path("open"))
             lease.valid_until = began + self.lease_seconds * 2 / 3
-        except (OSError, NutchpyError):
+        except OSError, NutchpyError:
             lease.is_recalled = True
 
     def _path(self, ending: str) -> str:

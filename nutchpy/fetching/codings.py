@@ -59,6 +59,6 @@ def _read_with_arrow(data: bytes, codec: str, limit: int) -> tuple[bytes, bool]:
         stream = pa.CompressedInputStream(pa.BufferReader(data), codec)
         while len(output) <= limit and (piece := stream.read(_READ_BYTES)):
             output += piece
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         return bytes(output), False
     return bytes(output), True

@@ -92,7 +92,9 @@ class FetchList:
             for start in run[::_ROWS_AT_ONCE]:
                 rows = self._waiting.slice(start, min(_ROWS_AT_ONCE, run.stop - start))
                 yield from map(
-                    Entry, *(column.to_pylist() for column in rows.select(Entry._fields).columns)
+                    Entry,
+                    *(column.to_pylist() for column in rows.select(Entry._fields).columns),
+                    strict=True,
                 )
 
     def claim(self, url: str) -> bool:

@@ -72,7 +72,7 @@ def exchange(
         response.fp = stream
         while (chunk := response.read1(65_536)) and receive(chunk) is None:
             pass
-    except (http.client.HTTPException, ValueError):
+    except http.client.HTTPException, ValueError:
         raise RequestFailedError(Reason.CUT_OFF) from None
     if response.length and not chunk:
         raise RequestFailedError(Reason.CUT_OFF)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Coroutine, Iterator
 from contextlib import nullcontext
 from itertools import count, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from nutchpy.config.settings import Settings
 from nutchpy.fetching.assignments import Lease, LeaseLostError
@@ -20,8 +20,6 @@ from nutchpy.progress import Step
 from nutchpy.reasons import Status
 from nutchpy.reports import FetchReport
 from nutchpy.runtime.processes import TaskLink, TaskStoppedError
-
-T = TypeVar("T")
 
 _SAVE_EVERY = 0.2
 _ACTIVE_DOMAINS = 10_000
@@ -122,7 +120,7 @@ class _Queues:
     ) -> None:
         """One request at a time. A URL that waits for its retry lets the others go ahead."""
         for turn in count(1):
-            if retries and retries[0][0] <= time.time():
+            if retries and self._is_due(*retries[0]):
                 visit = heapq.heappop(retries)[2]
             elif entry := next(entries, None):
                 visit = Visit.of(entry)
@@ -144,8 +142,12 @@ class _Queues:
             if turn % 64 == 0:  # URLs that need no request would never let others run
                 await asyncio.sleep(0)
 
+    def _is_due(self, moment: float, _: int, visit: Visit) -> bool:
+        """After a timeout other URLs go first, which shows soonest whether the host is down."""
+        return moment <= time.time() and not self._scheduler.host(visit.host).is_stalling
 
-def _run_loop(main: Coroutine[Any, Any, T]) -> T:
+
+def _run_loop[T](main: Coroutine[Any, Any, T]) -> T:
     if sys.platform == "win32":
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:  # as libcurl needs
             return runner.run(main)

@@ -95,7 +95,7 @@ class ResultLog:
         self._journal.close()
         self._jobs.append((self._thread.submit(self._seal, self._files), 0))
 
-    def _seal(self, files: "_Files") -> None:
+    def _seal(self, files: _Files) -> None:
         with closing(files):
             self._lease.require()  # so whoever else may seal it has seen the same rows
             files.seal()

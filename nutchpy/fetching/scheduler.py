@@ -94,6 +94,10 @@ class Host:
     def delay(self) -> float:
         return max(self._settings.delay, self.crawl_delay)
 
+    @property
+    def is_stalling(self) -> bool:
+        return bool(self._stalling)
+
     async def enter(self) -> None:
         """Wait for this host's turn and a free connection, or raise `DeferredError`."""
         async with self._turnstile:

@@ -38,7 +38,7 @@ class Visit:
     results: dict[str, Row] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, entry: Entry) -> "Visit":
+    def of(cls, entry: Entry) -> Visit:
         return cls(entry, entry.url, entry.host, entry.url)
 
     def record(self, status: Status, reason: str | None, **columns: Any) -> None:

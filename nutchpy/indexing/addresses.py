@@ -52,7 +52,7 @@ class _Guarded:
 def _guarded(call: Callable[..., Any], *arguments: object) -> Any:
     try:
         return call(*arguments)
-    except (NutchpyError, MemoryError):
+    except NutchpyError, MemoryError:
         raise
     except OSError as error:
         raise DestinationError(f"it failed with {error!r}. Check that it is up") from None

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from datetime import time as day_time
 from functools import partial
 from itertools import chain
-from typing import TypeVar
 
 import msgspec
 import pyarrow as pa
@@ -33,8 +32,6 @@ from nutchpy.schemas import MARKDOWN_FIELD, PAGES
 from nutchpy.storage.parquet import read_row_groups
 from nutchpy.storage.store import Store
 
-T = TypeVar("T")
-
 _BATCH_DOCUMENTS = 500
 _SMALLEST_LIMIT = 16_384
 _OVERHEAD = 700  # what a protocol adds to a document, its id included
@@ -56,7 +53,7 @@ class Backoff:
             raise TaskStoppedError
         self._left, self._pause = self._left - pause, min(2 * self._pause, 15)
 
-    def call(self, function: Callable[[], T]) -> T:
+    def call[T](self, function: Callable[[], T]) -> T:
         while True:
             try:
                 return function()
@@ -64,7 +61,7 @@ class Backoff:
                 self.wait(error)
 
 
-def with_backoff(settings: IndexSettings, function: Callable[[], T]) -> T:
+def with_backoff[T](settings: IndexSettings, function: Callable[[], T]) -> T:
     return Backoff(settings, threading.Event()).call(function)
 
 

@@ -51,7 +51,7 @@ class Ledger:
         """The sync state, or None if there is none to trust. Everything is then sent again."""
         try:
             sync = msgspec.json.decode(self.store.read(self.path("standing.json")), type=SyncState)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except FileNotFoundError, msgspec.DecodeError:
             return None
         return sync if all(map(self.store.exists, sync.owed)) else None
 

@@ -39,7 +39,7 @@ class MongoDb:
             }
             self._client = MongoClient[Document](address, connect=False, **options)
             self._pages = self._client[parts["database"]][parts["collection"]]
-        except (ValueError, errors.PyMongoError):  # its message may quote the password
+        except ValueError, errors.PyMongoError:  # its message may quote the password
             raise UsageError(
                 "`to=`: write mongodb://host/db.collection, with any special characters of a login "
                 "percent-encoded, and check the options after ?."

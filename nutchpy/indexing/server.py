@@ -28,7 +28,7 @@ class Server:
             if not (is_whole and parts.path.strip("/")):
                 raise ValueError
             self._base = httpx.URL(f"{scheme}://{place}{parts.path.rstrip('/')}")
-        except (ValueError, httpx.InvalidURL):
+        except ValueError, httpx.InvalidURL:
             raise UsageError(
                 f"`to=`: write {example}, with any special characters of a login percent-encoded."
             ) from None

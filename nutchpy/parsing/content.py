@@ -130,7 +130,7 @@ class Layout:
         starts = self._outline.places_of(children, parent.inner)
         ends = [*starts[1:], parent.end]
         # The largest child has what the others leave, which spares reading it at every depth.
-        sizes = list(map(sub, ends, starts))
+        sizes = list(map(sub, ends, starts, strict=True))
         largest = sizes.index(max(sizes))
         texts = [child.text(skip_empty=True) for child in children[:largest]]
         texts.append(parent.node.text(deep=False, skip_empty=True))

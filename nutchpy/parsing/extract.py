@@ -38,7 +38,7 @@ def extract_fields(page: Page, settings: ExtractSettings, document: Document) ->
     for name, field in fields.items():
         try:
             values[name] = _Picker(document.base_url).value(field, root)
-        except (etree.XPathError, OverflowError):
+        except etree.XPathError, OverflowError:
             document.failed_fields += 1
     document.fields = msgspec.json.encode(values).decode()
 

@@ -41,10 +41,10 @@ class Forest:
         self._possible = [_possible_leaves(some, len(trees.leaves)) for some in needs]
 
     def score(self, values: Sequence[float]) -> float:
-        ranges = map(bisect_left, self._thresholds, values)
-        reached = reduce(and_, map(getitem, self._possible, ranges))
+        ranges = map(bisect_left, self._thresholds, values, strict=True)
+        reached = reduce(and_, map(getitem, self._possible, ranges, strict=True))
         counts = [(reached & leaves).bit_count() for leaves in self._leaves_by_bit]
-        return self._base + sum(map(mul, counts, self._worths))
+        return self._base + sum(map(mul, counts, self._worths, strict=True))
 
 
 def _possible_leaves(needs: dict[float, list[int]], leaves: int) -> list[int]:

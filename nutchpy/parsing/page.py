@@ -204,7 +204,7 @@ class PageParser:
         kind = media_type(page.content_type, page.body, page.url)
         try:
             return kind, self._reader.read(page, kind), None
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             raise
         except BaseException as error:  # a panic in a Rust library is no `Exception`
             failure = as_unparsable(error)

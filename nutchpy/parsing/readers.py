@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -22,10 +22,8 @@ from nutchpy.parsing.text import tidy_lines
 from nutchpy.reasons import Reason
 from nutchpy.runtime.processes import Child, TaskLink
 
-T = TypeVar("T")
 
-
-def _limited(
+def _limited[T](
     read: Callable[[], T], seconds: float, memory: int, link: TaskLink
 ) -> T | UnparsableError:
     if sys.platform != "win32":
@@ -79,7 +77,7 @@ class DocumentReader:
             return self._run(_markdown, page, kind)
         return None
 
-    def _run(self, function: Callable[[Page, str, bytes], T], page: Page, kind: str) -> T:
+    def _run[T](self, function: Callable[[Page, str, bytes], T], page: Page, kind: str) -> T:
         settings = self._settings
         if not (place := plugins.locate("parsers", kind, settings.plugins.parsers)):
             raise UnparsableError(Reason.UNSUPPORTED_TYPE)
@@ -104,7 +102,7 @@ class DocumentReader:
             if len(page.body) > _LARGE_BODY:  # its heap would keep what that took
                 _close_all(self._sandbox)
 
-    def _in_sandbox(self, read: Callable[[], T], seconds: float) -> T:
+    def _in_sandbox[T](self, read: Callable[[], T], seconds: float) -> T:
         run = self._settings.run
         memory = min(
             self._settings.parse.max_memory,
@@ -152,7 +150,7 @@ def _read(page: Page, place: str, settings: bytes) -> Document:
             checked.links[kind] = msgspec.convert(links, tuple[list[str], list[str]])
         for text in filter(None, [checked.fields, *checked.json_ld]):
             msgspec.json.decode(text, type=dict if text is checked.fields else object)
-    except (UnparsableError, MemoryError):
+    except UnparsableError, MemoryError:
         raise
     except Exception as error:
         raise UnparsableError(

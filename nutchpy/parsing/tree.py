@@ -150,7 +150,7 @@ def _read_script(node: LexborNode, document: Document) -> None:
         try:
             data = json.loads(source, strict=False)  # sites often leave line breaks in strings
             document.json_ld.append(msgspec.json.encode(data).decode())
-        except (ValueError, RecursionError):  # its dates may still be read
+        except ValueError, RecursionError:  # its dates may still be read
             document.robots += [(name.lower(), day) for name, day in _JSON_DATE.findall(source)]
 
 

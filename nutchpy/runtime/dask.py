@@ -23,7 +23,7 @@ from nutchpy.errors import NutchpyError, WorkerDiedError
 from nutchpy.progress import NoProgress, Progress, Step
 from nutchpy.runtime.payload import UnfitWorkerError, pack
 from nutchpy.runtime.processes import Child
-from nutchpy.runtime.runner import Runner, T, Task
+from nutchpy.runtime.runner import Runner, Task
 from nutchpy.storage.store import Store, unique_name
 from nutchpy.version import VERSION
 
@@ -98,11 +98,11 @@ class ClusterRunner(Runner):
             if client.status != "running":
                 raise OSError
             self._threads, self._counted_at = client.nthreads(), time.monotonic()
-        except (OSError, CancelledError):
+        except OSError, CancelledError:
             raise self._lost() from None
         return sum(self._threads.values())
 
-    def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]:
+    def _submit[T](self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]:
         payload = pickle.dumps(replace(self._payload, task=pickle.dumps(task)))
         name = _name_of(task)
         leads = bool(getattr(task, "leads", None))
@@ -124,7 +124,7 @@ class ClusterRunner(Runner):
                 "several workers died on the same task; they may be short of memory. Saved work "
                 "is kept: run the command again."
             ) from None
-        except (CancelledError, OSError):
+        except CancelledError, OSError:
             raise self._lost() from None
         if succeeded is None:
             raise UnfitWorkerError(f"the worker {value}, and this is {VERSION}. Install the same.")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import msgspec
 
@@ -15,10 +15,6 @@ from nutchpy.runtime.runner import Runner
 from nutchpy.storage.state import State
 from nutchpy.storage.store import Store
 from nutchpy.storage.versions import Snapshot, Writer
-
-T = TypeVar("T")
-S = TypeVar("S", bound=Snapshot)
-P = ParamSpec("P")
 
 
 class Draft(Writer):
@@ -62,7 +58,7 @@ class RunnerExecutor:
     def workers(self) -> int:
         return self._runner.workers
 
-    def lead(self, snapshot: Snapshot, work: Callable[[Snapshot], T]) -> T:
+    def lead[T](self, snapshot: Snapshot, work: Callable[[Snapshot], T]) -> T:
         result: T
         ((result, state),) = self._runner.run([_task(snapshot, work, self._runner.twin())])
         if state and isinstance(snapshot, Writer):
@@ -70,13 +66,15 @@ class RunnerExecutor:
             snapshot.commit()
         return result
 
-    def spread(self, snapshot: Snapshot, parts: Sequence[Callable[[Any], T]]) -> list[T]:
+    def spread[T](self, snapshot: Snapshot, parts: Sequence[Callable[[Any], T]]) -> list[T]:
         if len(parts) < 2:
             return [part(snapshot) for part in parts]
         return [result for result, _ in self._runner.run([_task(snapshot, part) for part in parts])]
 
 
-def delegated(stage: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, P], T]:
+def delegated[S: Snapshot, **P, T](
+    stage: Callable[Concatenate[S, P], T],
+) -> Callable[Concatenate[S, P], T]:
     """Let a stage run on a cluster, if there is one, where one worker leads the others."""
 
     @wraps(stage)
@@ -88,7 +86,7 @@ def delegated(stage: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[S, 
     return run
 
 
-def _call(
+def _call[T](
     stage: Callable[..., T], arguments: tuple[Any, ...], options: dict[str, Any], draft: Snapshot
 ) -> T:
     return stage(draft, *arguments, **options)

@@ -17,14 +17,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from nutchpy import logs
 from nutchpy.errors import WorkerDiedError
 from nutchpy.progress import Step
 from nutchpy.runtime.tuning import tune_process
-
-T = TypeVar("T")
 
 # Signals are the parent's business: it asks its children to save and stop.
 _BOOT = (
@@ -56,7 +54,7 @@ class Child:
         )
         self._sending = threading.Lock()
 
-    def call(
+    def call[T](
         self,
         task: Callable[[TaskLink], T],
         advance: Callable[[Step], None],
@@ -69,7 +67,7 @@ class Child:
         while True:
             try:
                 kind, value = pickle.load(self._process.stdout)
-            except (EOFError, pickle.UnpicklingError):
+            except EOFError, pickle.UnpicklingError:
                 raise WorkerDiedError(
                     f"a worker process died (status {self._process.wait()}); the machine may be "
                     "short of memory. Saved work is kept: run the command again."
@@ -106,7 +104,7 @@ class Child:
             self._process.stdin.flush()
 
 
-def _run(link: TaskLink, levels: logs.Levels, task: Callable[[TaskLink], T]) -> T:
+def _run[T](link: TaskLink, levels: logs.Levels, task: Callable[[TaskLink], T]) -> T:
     logs.set_levels(levels)
     return task(link)
 

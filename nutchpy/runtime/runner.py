@@ -5,13 +5,12 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from nutchpy.progress import Progress
 from nutchpy.runtime.processes import Child, TaskLink
 
-T = TypeVar("T")
-Task = Callable[[TaskLink], T]
+type Task[T] = Callable[[TaskLink], T]
 # Gives a task for a worker that would otherwise be idle, or None if there is none just now.
 SpareWork = Callable[[], Task[object] | None]
 
@@ -31,7 +30,7 @@ class Runner(ABC):
     def workers(self) -> int:
         """How many tasks can run at once just now."""
 
-    def run(
+    def run[T](
         self,
         tasks: Sequence[Task[T]],
         *,
@@ -68,7 +67,7 @@ class Runner(ABC):
             wait(running, timeout=_SECONDS_TO_SAVE)
             raise
 
-    def twin(self) -> "Callable[[], Runner] | None":
+    def twin(self) -> Callable[[], Runner] | None:
         """What a task can call for a runner of its own on the same workers, if it can."""
         return None
 
@@ -82,7 +81,7 @@ class Runner(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
-    def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]: ...
+    def _submit[T](self, task: Task[T], *, small: bool, is_reported: bool) -> Future[Any]: ...
 
     def _result(self, future: Future[Any]) -> Any:
         return future.result()
@@ -124,17 +123,17 @@ class LocalRunner(Runner):
         for child in self._children:
             child.close()
 
-    def _submit(self, task: Task[T], *, small: bool, is_reported: bool) -> Future[T]:
+    def _submit[T](self, task: Task[T], *, small: bool, is_reported: bool) -> Future[T]:
         inline = self.workers == 1 or (small and not self._children)
         link = self._link if is_reported else TaskLink(stop=self._link.stop)
         return self._executor.submit(self._run_here if inline else self._run_in_child, task, link)
 
-    def _run_here(self, task: Task[T], link: TaskLink) -> T:
+    def _run_here[T](self, task: Task[T], link: TaskLink) -> T:
         """Run a task on a thread, so that an interrupt reaches the driver and not the task."""
         with self._one_at_a_time:
             return task(link)
 
-    def _run_in_child(self, task: Task[T], link: TaskLink) -> T:
+    def _run_in_child[T](self, task: Task[T], link: TaskLink) -> T:
         try:
             child = self._idle.get_nowait()
         except queue.Empty:

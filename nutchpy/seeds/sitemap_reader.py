@@ -54,7 +54,7 @@ class Sitemap:
             first = next(blocks, b"").lstrip().removeprefix(b"\xef\xbb\xbf")
             read = self._read_xml if first.startswith(b"<") else self._read_text
             yield from read(chain([first], blocks))
-        except (OSError, EOFError, zlib.error, etree.XMLSyntaxError):
+        except OSError, EOFError, zlib.error, etree.XMLSyntaxError:
             raise BadSitemapError("damaged") from None
         if not self.kind:
             raise BadSitemapError("not_a_sitemap")

@@ -46,7 +46,7 @@ def _expanded(name: str, rows: pa.Table) -> Iterator[tuple[int, str]]:
         try:
             for url in bracex.iexpand(address, limit=_MAX_EXPANSION):
                 yield number, url + tab + pairs
-        except (bracex.ExpansionLimitException, RecursionError, OverflowError):
+        except bracex.ExpansionLimitException, RecursionError, OverflowError:
             raise UsageError(
                 f"{name}, line {number}: the pattern gives over {_MAX_EXPANSION:,} URLs. Split it."
             ) from None

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeVar
 
 import msgspec
 import pyarrow as pa
@@ -35,7 +34,6 @@ from nutchpy.storage.versions import Writer
 from nutchpy.urls.scope import Scope
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 PARSE_PARTS = ("crawl_parse", "parse_data", "parse_text")
@@ -223,7 +221,7 @@ def _parser(settings_json: bytes, hostdb: Table, topic: str) -> PageParser:
     return open_parser(settings, load_scope(hostdb, settings), hostdb.store)
 
 
-def _until_stopped(link: TaskLink, items: Iterator[T]) -> Iterator[T]:
+def _until_stopped[T](link: TaskLink, items: Iterator[T]) -> Iterator[T]:
     for item in items:
         if link.stop.is_set():
             raise TaskStoppedError

@@ -20,7 +20,7 @@ _LOCKS = "crawldb/locks"
 @dataclass(frozen=True, slots=True)
 class LocalStore(Store):
     @property
-    def local(self) -> "LocalStore":
+    def local(self) -> LocalStore:
         return self
 
     def location(self, path: str = "") -> str:
@@ -33,7 +33,7 @@ class LocalStore(Store):
     def names(self, folder: str) -> list[str]:
         try:
             return sorted(os.listdir(self.location(folder)))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return []
 
     def exists(self, path: str) -> bool:
@@ -144,7 +144,7 @@ class LocalStore(Store):
         try:
             with self._file_lock(name).acquire(blocking=False):
                 self._remove_pin(name)  # its reader was killed
-        except (Timeout, PermissionError):
+        except Timeout, PermissionError:
             return True
         return False
 

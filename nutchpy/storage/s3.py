@@ -114,7 +114,7 @@ class S3Files(AbstractFileSystem):  # type: ignore[misc]
     def glob(self, path: str, **_: Any) -> list[str]:
         return [self._strip_protocol(path)]
 
-    def _open(self, path: str, mode: str = "rb", **_: Any) -> "_File":
+    def _open(self, path: str, mode: str = "rb", **_: Any) -> _File:
         return _File(self, path, cache_type="none", size=_tail(path)[0])
 
 
@@ -166,11 +166,11 @@ class S3Store(Store):
     poll_seconds: ClassVar[float] = 2
     _locks: list[ExpiringLock] = field(default_factory=list, compare=False, repr=False)
 
-    def __reduce__(self) -> tuple[type["S3Store"], tuple[str]]:
+    def __reduce__(self) -> tuple[type[S3Store], tuple[str]]:
         return S3Store, (self.root,)  # locks stay with the process that took them
 
     @staticmethod
-    def at(address: str) -> "S3Store":
+    def at(address: str) -> S3Store:
         """A slip in the address fails at once. Later on, a server that is away is waited for."""
         if not (parts := [part for part in address[len("s3://") :].split("/") if part]):
             raise UsageError("`directory=` names no bucket. Write s3://bucket/prefix.")
@@ -192,7 +192,7 @@ class S3Store(Store):
     def sql_location(self, path: str) -> str:
         return self.location(path).replace("s3", S3Files.protocol, 1)
 
-    def attach(self, connection: "DuckDBPyConnection") -> None:
+    def attach(self, connection: DuckDBPyConnection) -> None:
         connection.register_filesystem(S3Files())
 
     def names(self, folder: str) -> list[str]:
@@ -250,7 +250,7 @@ class S3Store(Store):
         """Remove a lock's or a pin's own file, which needs no lock."""
         request("delete_object", **self._at(path))
 
-    def append(self, path: str, upload_every: float = 0) -> "_Upload":
+    def append(self, path: str, upload_every: float = 0) -> _Upload:
         return _Upload(self, path, upload_every)
 
     def show(self, view: str, folder: str, names: Sequence[str]) -> None:

@@ -89,7 +89,7 @@ class Segment(SegmentFolder):
         path = self.path(".manifests", self.state.manifest)
         try:
             return msgspec.json.decode(self.store.read(path), type=Manifest)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except FileNotFoundError, msgspec.DecodeError:
             raise StorageError(
                 f"segment {self.location} was removed or damaged, and the crawl still needs it. "
                 "Run: nutchpy verify"

@@ -81,7 +81,7 @@ class Sql:
     brackets.
     """
 
-    def __init__(self, store: Store, connection: "DuckDBPyConnection") -> None:
+    def __init__(self, store: Store, connection: DuckDBPyConnection) -> None:
         self._store = store
         self._connection = connection
         self._numbers = count()
@@ -163,7 +163,7 @@ class Sql:
         return pa.RecordBatchReader.from_batches(schema, renamed)
 
     @contextmanager
-    def session(self) -> Iterator["Sql"]:
+    def session(self) -> Iterator[Sql]:
         """Another connection within the same memory, with temporary tables of its own."""
         with self._connection.cursor() as cursor:
             cursor.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")

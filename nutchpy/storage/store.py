@@ -44,7 +44,7 @@ class Store(ABC):
 
     @property
     @abstractmethod
-    def local(self) -> "Store":
+    def local(self) -> Store:
         """A folder on this machine: for spills, downloads under way and the embedded index."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ class Store(ABC):
     def sql_location(self, path: str) -> str:
         """The name under which DuckDB reads a file."""
 
-    def attach(self, connection: "DuckDBPyConnection") -> None:  # noqa: B027
+    def attach(self, connection: DuckDBPyConnection) -> None:  # noqa: B027
         """Let DuckDB read its `sql_location`s."""
 
     @abstractmethod

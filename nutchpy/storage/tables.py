@@ -34,7 +34,7 @@ class TableKind:
     backfills: Mapping[str, str] = field(default_factory=dict, compare=False)
     # Sets the columns that follow from a change, after any merge. It takes a connection, the
     # table as last committed, the change, and one file's rows before and after the merge.
-    derive: "Callable[[Sql, Table, Change, pa.Table, pa.Table], pa.Table] | None" = None
+    derive: Callable[[Sql, Table, Change, pa.Table, pa.Table], pa.Table] | None = None
 
     def key_at(self, rows: pa.Table, index: int) -> Key:
         return tuple(rows[column][index].as_py() for column in self.key)

@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from nutchpy.config.settings import Settings
 from nutchpy.errors import NutchpyError, StorageError, UsageError
@@ -19,7 +19,6 @@ from nutchpy.storage.sweep import mark_untidy, sweep, views_are_current
 from nutchpy.storage.tables import Table, TableKind, write_table_file
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 SCRATCH = "crawldb/scratch"
 
@@ -32,10 +31,10 @@ class Executor(Protocol):
     @property
     def workers(self) -> int: ...
 
-    def lead(self, snapshot: "Snapshot", work: Callable[["Snapshot"], T]) -> T:
+    def lead[T](self, snapshot: Snapshot, work: Callable[[Snapshot], T]) -> T:
         """Run a whole stage on one worker, which may `spread` its parts."""
 
-    def spread(self, snapshot: "Snapshot", parts: Sequence[Callable[[Any], T]]) -> list[T]:
+    def spread[T](self, snapshot: Snapshot, parts: Sequence[Callable[[Any], T]]) -> list[T]:
         """Call each part with a copy of the snapshot."""
 
 

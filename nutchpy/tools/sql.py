@@ -31,7 +31,7 @@ def query(snapshot: Snapshot, text: str) -> Iterator[pa.RecordBatch]:
             names = _distinct(rows.schema.names)
             yield pa.RecordBatch.from_pylist([], rows.schema).rename_columns(names)
             yield from (batch.rename_columns(names) for batch in rows)
-        except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+        except duckdb.OutOfMemoryException, duckdb.InterruptException:
             raise
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             # DuckDB has the same types for a file that the query names and one of the crawl's.

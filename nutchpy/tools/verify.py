@@ -140,7 +140,7 @@ def _fault(store: Store, file: _File) -> str | None:
             )
     except PermissionError:
         raise
-    except (OSError, ValueError, pa.ArrowException):
+    except OSError, ValueError, pa.ArrowException:
         return "damaged"
 
 

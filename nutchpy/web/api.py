@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 import pyarrow.compute as pc
 from fastapi import APIRouter, Query, Response
@@ -18,8 +18,6 @@ from nutchpy.errors import CrawlBusyError, UsageError
 from nutchpy.seeds.lines import typed_url
 from nutchpy.web.launcher import Launcher
 
-T = TypeVar("T")
-
 _LONGEST_WAIT = 0.7
 _REST = 25  # times as long as the work took, so that watching takes 4% of a core
 
@@ -28,7 +26,7 @@ class NotReadyError(Exception):
     """The first answer is still being worked out."""
 
 
-class Slow(Generic[T]):
+class Slow[T]:
     """Works in the background, once for each `key`, and meanwhile gives the last answer."""
 
     def __init__(self, work: Callable[[], T], key: Callable[[], object]) -> None:
@@ -116,7 +114,7 @@ def reading_routes(crawl: Crawl) -> APIRouter:
     audit = Slow(crawl.audit, lambda: crawl.version)
     graph = Slow(lambda: _host_graph(crawl), lambda: crawl.version)
 
-    def answer(slow: Slow[T], response: Response, may_rest: bool) -> T:
+    def answer[T](slow: Slow[T], response: Response, may_rest: bool) -> T:
         result, is_current = slow.get(may_rest=may_rest)
         response.headers["X-Up-To-Date"] = str(is_current).lower()
         return result
