@@ -15,7 +15,8 @@ events {{ worker_connections 4096; }}
 http {{
     types {{ text/html html; }}
     default_type application/octet-stream;
-    access_log off; log_not_found off; sendfile on; keepalive_requests 100000; gzip_static on;
+    log_format timed "$msec $server_protocol"; access_log {log};
+    log_not_found off; sendfile on; keepalive_requests 100000; gzip_static on;
     client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
     uwsgi_temp_path t; scgi_temp_path t;
     {tls}
@@ -45,17 +46,25 @@ def wait_for_port(address: str, port: int, process: subprocess.Popen, seconds: f
 
 
 @contextmanager
-def serve_folders(folders: list[Path], ca_file: Path | None = None) -> Iterator[list[str]]:
+def serve_folders(
+    folders: list[Path],
+    ca_file: Path | None = None,
+    *,
+    http2: bool = False,
+    log: Path | None = None,
+) -> Iterator[list[str]]:
     """Yields each folder's origin. With `ca_file` it speaks HTTPS, and writes its CA there."""
     addresses = [f"127.0.1.{number}" for number in range(1, len(folders) + 1)]
     port = free_port()
     with tempfile.TemporaryDirectory() as prefix:
         tls = _make_certificate(addresses, ca_file, Path(prefix)) if ca_file else ""
+        options = "ssl http2" if http2 else "ssl" if tls else ""
         servers = "\n".join(
-            f'server {{ listen {address}:{port} {"ssl" if tls else ""}; root "{folder}"; }}'
+            f'server {{ listen {address}:{port} {options}; root "{folder}"; }}'
             for address, folder in zip(addresses, folders, strict=True)
         )
-        Path(prefix, "nginx.conf").write_text(_CONFIG.format(tls=tls, servers=servers))
+        config = _CONFIG.format(tls=tls, servers=servers, log=f'"{log}" timed' if log else "off")
+        Path(prefix, "nginx.conf").write_text(config)
         server = subprocess.Popen([find_nginx(), "-p", prefix, "-c", "nginx.conf", "-e", "stderr"])
         try:
             wait_for_port(addresses[-1], port, server)

@@ -1,5 +1,6 @@
 """Kills, signals and full disks, each followed by the same command again."""
 
+import gzip
 import os
 import random
 import shutil
@@ -172,6 +173,25 @@ def test_a_stopped_fetch_repeats_little_and_breaks_no_delay(sites, tmp_path, sto
         assert repeated & {request.path for request in old} == set()
         assert stop == signal.SIGKILL or len(repeated) <= 2
         assert len(set(site.requested)) == 153
+
+
+def test_compressed_bodies_come_back_whole_from_a_journal(site, tmp_path):
+    bodies = {f"/{n}": html(text=f"Page {n}. " * 500).encode() for n in range(12)}
+    for path, body in bodies.items():
+        site.serve(path, reply(gzip.compress(body), Content_Encoding="gzip"))
+    cli, site.allowance = new_crawl(tmp_path), 8
+    cli("inject", *(site.url + path for path in bodies)), cli("generate")
+    process = cli.start("fetch")
+    wait_until(lambda: any(path.stat().st_size for path in tmp_path.glob("segments/**/*.journal")))
+    time.sleep(0.5)
+    kill_and_expect_no_orphans(process)
+    site.allowance = 100
+
+    cli("fetch")
+
+    stored = table(tmp_path, "segments/*/content")
+    assert {row["url"].removeprefix(site.url): row["body"] for row in stored} == bodies
+    assert len(site.pages_requested) == 13
 
 
 def test_a_killed_worker_fails_the_run_and_loses_nothing(sites, tmp_path):

@@ -41,6 +41,11 @@ class AskAgainError(RequestFailedError):
     """The way of asking may be to blame. The transport asks this origin in another from now on."""
 
 
+def is_quiet_break(code: int, curl: pycurl.Curl) -> bool:
+    """Whether reading failed though the socket was sound, as when TLS ends with no goodbye."""
+    return bool(code == pycurl.E_RECV_ERROR and not curl.getinfo(pycurl.OS_ERRNO))
+
+
 def reason_for(code: int, curl: pycurl.Curl, has_proxy: bool) -> str:
     """Name a failure that came before the end of a response's head."""
     if (tunnel := curl.getinfo(pycurl.HTTP_CONNECTCODE)) >= 300:

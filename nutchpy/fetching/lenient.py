@@ -14,7 +14,7 @@ from typing import Any
 
 import pycurl
 
-from nutchpy.fetching.failures import RequestFailedError
+from nutchpy.fetching.failures import RequestFailedError, is_quiet_break
 from nutchpy.reasons import Reason
 
 _WORTH_READING = re.compile(rb"HTTP/|\r?\n|[ \t]|[\w!#$%&'*+.^`|~-]+[ \t]*:")
@@ -30,7 +30,12 @@ class _Wire(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._when_ready(selectors.EVENT_READ, lambda: self._curl.recv_into(buffer))
+        try:
+            return self._when_ready(selectors.EVENT_READ, lambda: self._curl.recv_into(buffer))
+        except pycurl.error as error:
+            if is_quiet_break(error.args[0], self._curl):
+                return 0
+            raise
 
     def write(self, data: Any) -> int:
         return self._when_ready(selectors.EVENT_WRITE, lambda: self._curl.send(data))

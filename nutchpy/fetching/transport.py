@@ -26,6 +26,7 @@ from nutchpy.fetching.failures import (
     ODD_HEAD_ERRORS,
     AskAgainError,
     RequestFailedError,
+    is_quiet_break,
     reason_for,
 )
 from nutchpy.fetching.names import Resolver
@@ -98,9 +99,12 @@ class _Answer(httpx.AsyncByteStream):
                     headers.append((name, value.strip()))
             else:
                 return None
-            code = first.partition(b" ")[2].lstrip()[:3]
+            version, _, rest = first.partition(b" ")
+            code = rest.lstrip()[:3]
             if code.isdigit() and int(code) >= 200:
-                return httpx.Response(int(code), headers=headers, stream=self)
+                return httpx.Response(
+                    int(code), headers=headers, stream=self, extensions={"http_version": version}
+                )
         return None
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -162,12 +166,12 @@ class Transport(httpx.AsyncBaseTransport):
         try:
             if answer.disk_error:
                 raise answer.disk_error
-            if better := _better_manner(code, answer, manner):
+            if better := _better_manner(code, curl, answer, manner):
                 self._manners[origin] = better
                 raise AskAgainError(Reason.RESET)
             if response := answer.response():
                 self._working_proxies.add(proxy)
-                if code:
+                if code and not (is_quiet_break(code, curl) and _ends_by_closing(response)):
                     is_late = code == pycurl.E_OPERATION_TIMEDOUT
                     answer.failure = Reason.TIMEOUT if is_late else Reason.CUT_OFF
                 return response
@@ -198,7 +202,11 @@ class Transport(httpx.AsyncBaseTransport):
         target = request.extensions.get("target") or request.url.raw_path
         content = b"" if request.method == "GET" else await request.aread()
         lines = [b"%s: %s" % pair if pair[1] else pair[0] + b";" for pair in request.headers.raw]
-        curl.setopt(pycurl.URL, origin + target)
+        # A path within the URL would be respelt, and some sites redirect to their own spelling.
+        is_relayed = request.extensions.get("proxy") and request.extensions["proxy"][:4] == "http"
+        curl.setopt(pycurl.URL, origin)
+        prefix = origin if is_relayed and origin.startswith(b"http:") else b""
+        curl.setopt(pycurl.REQUEST_TARGET, prefix + target)
         if manner != _Manner.USUAL:
             curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1)
             curl.setopt(pycurl.FRESH_CONNECT, True)
@@ -246,7 +254,6 @@ class Transport(httpx.AsyncBaseTransport):
         curl.setopt(pycurl.PROXY, (proxy or "").replace("socks5://", "socks5h://", 1))
         curl.setopt(pycurl.NOPROXY, "")
         curl.setopt(pycurl.NOSIGNAL, True)
-        curl.setopt(pycurl.PATH_AS_IS, True)
         curl.setopt(pycurl.HTTP_CONTENT_DECODING, False)
         curl.setopt(pycurl.TIMEOUT_MS, min(max(int(self._settings.timeout * 1000), 1), 2**31 - 1))
         curl.setopt(pycurl.MAXAGE_CONN, _IDLE_SECONDS)
@@ -282,8 +289,17 @@ class Transport(httpx.AsyncBaseTransport):
         return Reason.PROXY_UNREACHABLE if is_garbled and is_unproven else reason
 
 
-def _better_manner(code: int, answer: _Answer, manner: _Manner) -> _Manner | None:
-    if manner < _Manner.PLAIN and (answer.sent > 1 or code in HTTP2_ERRORS):
+def _ends_by_closing(response: httpx.Response) -> bool:
+    framing = {"content-length", "transfer-encoding"} & response.headers.keys()
+    return response.http_version.startswith("HTTP/1") and not framing
+
+
+def _better_manner(
+    code: int, curl: pycurl.Curl, answer: _Answer, manner: _Manner
+) -> _Manner | None:
+    # A server may offer HTTP/2, and then not speak it.
+    is_garbled = code in HTTP2_ERRORS or (is_quiet_break(code, curl) and not answer.head)
+    if manner < _Manner.PLAIN and (answer.sent > 1 or (answer.sent and is_garbled)):
         return _Manner.PLAIN
     if manner < _Manner.LENIENT and answer.sent and code in ODD_HEAD_ERRORS:
         return _Manner.LENIENT
