@@ -8,9 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from nutchpy.clock import as_datetime, micros
+from nutchpy.config.settings import GenerateSettings
 from nutchpy.db.crawldb.duplicates import dedup
 from nutchpy.db.crawldb.schedule import DueUrls, Round, unfinished_segments
 from nutchpy.db.crawldb.status import CRAWLDB
+from nutchpy.db.sections import advice_on_sections
 from nutchpy.errors import CrawlBusyError, NoAnswerError
 from nutchpy.fetching.driver import Fetcher
 from nutchpy.progress import Progress
@@ -55,7 +57,7 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
     if state.cycles_done is None or (
         plan.depth <= state.cycles_done and plan.depth != state.cycles_planned
     ):
-        state.cycles_done, state.run_began = 0, micros(time.time())
+        state.cycles_done, state.run_began, state.sampled_at = 0, micros(time.time()), None
     state.cycles_planned = plan.depth
     advice = _note_collected_types(writer)
     if seeds and plan.depth > 1:
@@ -74,14 +76,21 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
             break
         if pages_left and plan.is_paced:
             pages_left = math.ceil(pages_left / (plan.depth - state.cycles_done))
-        if not (name := _next_segment(writer, runner, pages_left, plan.round)):
-            break
+        was_sampled = state.sampled_at is not None
+        if not (name := _next_segment(writer, runner, pages_left, plan)):
+            if not was_sampled:
+                break
+            # The sample was all that was worth fetching.
+            state.cycles_done, state.sampled_at = state.cycles_done + 1, None
+            report += CrawlReport(cycles=1)
+            continue
         report += _fetch_and_parse(fetcher, name, pages_left)
-        state.cycles_done += 1
+        ended = int(state.sampled_at is None)
+        state.cycles_done += ended
         if state.cycles_done < plan.depth:
             _warm_up_for(runner, report.parse.links)
         runner.progress.start("updatedb", None)
-        report += CrawlReport(cycles=1, updatedb=updatedb(writer, writer.segment(name)))
+        report += CrawlReport(cycles=ended, updatedb=updatedb(writer, writer.segment(name)))
         if is_proxy_down(report.fetch):
             break
     report += catch_up(writer, runner)
@@ -188,16 +197,19 @@ def _fetch_and_parse(fetcher: Fetcher, name: str, limit: int | None) -> CrawlRep
     return report
 
 
-def _next_segment(
-    writer: Writer, runner: Runner, pages_left: int | None, round: Round | None
-) -> str | None:
+def _next_segment(writer: Writer, runner: Runner, pages_left: int | None, plan: Plan) -> str | None:
     for segment in unfinished_segments(writer):
         return segment.name
     settings = writer.settings
+    # A cycle with a size of its own is not made of two lists.
+    is_bounded = plan.is_paced or settings.generate != GenerateSettings(
+        order=settings.generate.order
+    )
     if pages_left:
         settings = settings.changed("generate", top_n=min(settings.generate.top_n, pages_left))
     runner.progress.start("generate", None)
-    report = generate(writer, settings.generate, round=round)
+    may_sample = settings.scope.low_yield and not is_bounded
+    report = generate(writer, settings.generate, round=plan.round, may_sample=may_sample)
     for note in report.notes if report.segment else []:
         runner.progress.note(note)
     return report.segment
@@ -208,7 +220,7 @@ def _still_due(writer: Writer) -> tuple[int, list[str]]:
     with writer.sql() as sql:
         due = DueUrls(writer, sql, time.time())
         counts = due.count(writer.table(CRAWLDB).paths)
-        notes = due.postponement_notes()
+        notes = due.postponement_notes() + advice_on_sections(writer, sql)
     if available := counts.get("available"):
         notes.append(f"{available:,} URLs are still due. Run `nutchpy crawl` again to go on.")
     return sum(counts.values()), notes

@@ -61,6 +61,7 @@ class Document:
     json_ld: list[str] = field(default_factory=list)
     fields: str | None = None  # a JSON object
     failed_fields: int = 0
+    not_content: str | None = None  # a reason not to export it, though its links are followed
     robots: list[tuple[str, str]] = field(default_factory=list)  # meta name and content
     # References as written and their anchor texts. In columns, which need no loop to process.
     links: dict[LinkKind, tuple[list[str], list[str]]] = field(default_factory=dict)
@@ -69,6 +70,11 @@ class Document:
         references, anchors = self.links.setdefault(kind, ([], []))
         references.append(reference)
         anchors.append(anchor)
+
+    def drop_nofollow(self) -> None:
+        for kind in [kind for kind in self.links if kind.nofollow]:
+            for reference, anchor in zip(*self.links.pop(kind), strict=True):
+                self.add_link(reference, anchor, kind._replace(nofollow=False))
 
     def add_heading(self, text: str) -> None:
         if len(self.headings) < MAX_HEADINGS and (text := squeeze(text[:5000])):

@@ -4,6 +4,13 @@ import re
 from itertools import chain
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
+SITEMAP_TYPES = (
+    "application/xml",
+    "text/xml",
+    "application/rss+xml",
+    "application/atom+xml",
+    "application/rdf+xml",
+)
 MARKDOWN = "text/markdown"
 PDF = "application/pdf"
 BINARY = "application/octet-stream"
@@ -36,6 +43,10 @@ _VAGUE_TYPES = {"", BINARY} | set(
     application/x-download application/force-download
     """.split()
 )
+_PACKED_SITEMAP = re.compile(r"\.xml(?:\.gz)?$|/sitemap[^/]*$", re.IGNORECASE)
+_LOOKS_LIKE_SITEMAP = re.compile(
+    rb"[\xef\xbb\xbf\s]*(?:<[?!][^>]*>\s*)*<(?:urlset|sitemapindex|rss|feed)[\s>]"
+)
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _LOOKS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"
@@ -53,6 +64,11 @@ def media_type(content_type: str, body: bytes, url: str = "") -> str:
     if extension := _office_extension(body):
         is_variant = "macroenabled" in declared or "template" in declared
         return declared if is_variant else OFFICE_TYPES[extension]
+    if declared not in SITEMAP_TYPES and (
+        _LOOKS_LIKE_SITEMAP.match(body, 0, 1024)
+        or (body.startswith(b"\x1f\x8b") and _PACKED_SITEMAP.search(url.partition("?")[0]))
+    ):
+        return SITEMAP_TYPES[0]
     is_text = (
         b"\0" not in body[:512] or body.startswith(_UTF16_MARKS) or "utf-16" in content_type.lower()
     )

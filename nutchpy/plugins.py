@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from nutchpy.config.settings import Settings
 from nutchpy.errors import NutchpyError, SettingsError
-from nutchpy.media import HTML_TYPES, OFFICE_TYPES, PDF
+from nutchpy.media import HTML_TYPES, OFFICE_TYPES, PDF, SITEMAP_TYPES
 
 if TYPE_CHECKING:
     from nutchpy.document import Document, Page
@@ -52,7 +52,7 @@ _HTML, _PLAIN = "nutchpy.parsing.html:HtmlParser", "nutchpy.parsing.plain:PlainP
 BUILT_IN = {
     "url_filters": {
         "media": "nutchpy.urls.scope:Media",
-        "traps": "nutchpy.urls.scope:Traps",
+        "traps": "nutchpy.urls.traps:Traps",
         "unsafe": "nutchpy.urls.scope:Unsafe",
         "rules": "nutchpy.urls.scope:Rules",
     },
@@ -63,6 +63,7 @@ BUILT_IN = {
         **dict.fromkeys(
             ("text/markdown", "text/x-markdown"), "nutchpy.parsing.plain:MarkdownParser"
         ),
+        **dict.fromkeys(SITEMAP_TYPES, "nutchpy.parsing.sitemap:SitemapParser"),
         PDF: "nutchpy.parsing.pdf:PdfParser",
         **dict.fromkeys(OFFICE_TYPES.values(), "nutchpy.parsing.office:OfficeParser"),
     },
@@ -121,6 +122,8 @@ def create(kind: str, name: str, settings: Settings) -> Any:
     try:
         plugin = factory(settings)
         getattr(plugin, _METHODS[kind])
+    except SettingsError:
+        raise
     except Exception as error:
         raise SettingsError(
             f"plugins.{kind}: {name} must take the settings, and have a method "
@@ -143,6 +146,8 @@ def named_in(settings: Settings) -> list[tuple[str, str]]:
 
 
 def check_plugins(settings: Settings) -> None:
+    if settings.scope.allow_traps:
+        create("url_filters", "traps", settings)
     for kind, name in named_in(settings):
         if kind in _METHODS:
             create(kind, name, settings)

@@ -38,7 +38,16 @@ class Reason(StrEnum):
         "out_of_scope",
         "its host is outside the scope; inject a seed there, or widen scope.mode",
     )
-    RULE = "rule", "a rule in scope.rules rejects it"
+    OUTSIDE_PATH = (
+        "outside_path",
+        "it is outside the seeds' folders; inject a seed there, or set scope.mode to host",
+    )
+    RULE = "rule", "scope.rules leaves it out"
+    TRAP = "trap", "it is a known kind of link that gives no content; see scope.allow_traps"
+    LOW_YIELD = (
+        "low_yield",
+        "URLs of its shape on this host gave nothing new; inject it, or set scope.low_yield=false",
+    )
     MAX_HOPS = "max_hops", "it is more than scope.max_hops links from a seed"
     MEDIA = "media", "it looks like an image, a script, media or an archive; see --collect"
     EMBEDDED = "embedded", "pages only embed it, and do not link to it; see --collect"
@@ -103,6 +112,8 @@ class Reason(StrEnum):
     ENCRYPTED = "encrypted", "it needs a password"
     DAMAGED_FILE = "damaged_file", "its stored copy was damaged, so it is to be fetched again"
     PLUGIN_ERROR = "plugin_error", "a plug-in failed on it; `nutchpy check URL` shows how"
+    SOFT_404 = "soft_404", "the server answers 200, but the page says that there is no such page"
+    SITEMAP = "sitemap", "it is a sitemap or a feed, and is read only for its links"
     NOINDEX = "noindex", "it asks not to be indexed"
     SELF_LINK = "self_link", "it links to its own page"
     REPEATED_LINK = "repeated_link", "its page has the same link already"
@@ -116,6 +127,8 @@ class Reason(StrEnum):
     HELD = "held", "most of its host's pages went at once, so its last good content is kept"
 
 
+# These were read well, but are no content.
+NOT_CONTENT = (Reason.SOFT_404, Reason.SITEMAP)
 TLS_FAILURES = (Reason.TLS, Reason.TLS_EXPIRED, Reason.TLS_UNKNOWN_ISSUER, Reason.TLS_WRONG_NAME)
 
 

@@ -83,6 +83,7 @@ class ParseReport(Report):
     off_topic: int | None = None  # only when focused
     links: int = 0
     failed: Counts = field(default_factory=dict)
+    not_content: Counts = field(default_factory=dict)  # parsed, but not to be exported
     dropped: Counts = field(default_factory=dict)
 
 

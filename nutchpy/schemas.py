@@ -72,6 +72,9 @@ CRAWLDB = pa.schema(
         "held_because": TEXT,
         "compared_digest": TEXT,
         "is_like_canonical": pa.bool_(),
+        "text_digest": TEXT,
+        "gist": TEXT,
+        "goes_last": pa.bool_(),
     }
 )
 
@@ -108,6 +111,7 @@ HOSTDB = pa.schema(
         "postponements": pa.int32(),
         "robots": pa.list_(ROBOTS_COPY),
         "updated_at": TIME,
+        "folders": TEXTS,
     }
 )
 
@@ -198,6 +202,8 @@ PARSE_DATA = pa.schema(
         "published": pa.date32(),
         "modified": pa.date32(),
         "text_settings": TEXT,
+        "text_digest": TEXT,
+        "gist": TEXT,
     }
 )
 PARSE_TEXT = pa.schema({"url": TEXT, "text": TEXT})

@@ -251,3 +251,79 @@ class MediaWiki(Daemon):
         command = ["php", self._HOME / f"maintenance/{script}.php", *arguments]
         done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+class Apache(Daemon):
+    """Debian's Apache, with listings of `www`, and cgit for the repositories in `git`."""
+
+    _MODULES = Path("/usr/lib/apache2/modules")
+    _CGIT = Path("/usr/lib/cgit/cgit.cgi")
+
+    def __init__(self):
+        need(self._MODULES.exists() and self._CGIT.exists(), "install apache2 and cgit")
+        super().__init__()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.folder.chmod(0o755)
+        (self.folder / "www").mkdir()
+        (self.folder / "cgitrc").write_text(f"virtual-root=/git/\nscan-path={self.folder}/git\n")
+        (self.folder / ".gitconfig").write_text("[safe]\ndirectory = *\n")
+        modules = "mpm_prefork authz_core mime dir autoindex alias env cgi".split()
+        lines = [f"LoadModule {name}_module {self._MODULES}/mod_{name}.so" for name in modules]
+        (self.folder / "httpd.conf").write_text(
+            "\n".join(lines)
+            + f"""
+            ServerName 127.0.0.1
+            Listen 127.0.0.1:{self.port}
+            User nobody
+            Group nogroup
+            PidFile httpd.pid
+            ErrorLog error.log
+            TypesConfig /etc/mime.types
+            DocumentRoot www
+            IndexOptions FancyIndexing HTMLTable
+            Options +Indexes
+            ScriptAlias /git {self._CGIT}
+            SetEnv CGIT_CONFIG {self.folder}/cgitrc
+            """
+        )
+
+    def command(self):
+        return ["/usr/sbin/apache2", "-X", "-d", self.folder, "-f", "httpd.conf"]
+
+
+class DokuWiki(Daemon):
+    """Debian's DokuWiki, open to all, with data of its own."""
+
+    _HOME = Path("/usr/share/dokuwiki")
+
+    def __init__(self, articles):
+        need(self._HOME.exists() and shutil.which("php"), "install dokuwiki")
+        super().__init__()
+        self.url = f"http://127.0.0.1:{self.port}"
+        data = self.folder / "data"
+        for (
+            name
+        ) in "pages attic media media_attic media_meta meta cache index locks tmp log".split():
+            (data / name).mkdir(parents=True)
+        for title, text in articles.items():
+            (data / f"pages/{title}.txt").write_text(text)
+        conf = shutil.copytree("/etc/dokuwiki", self.folder / "conf", ignore_dangling_symlinks=True)
+        (conf / "local.php").write_text(
+            f"<?php $conf['savedir'] = '{data}'; $conf['useacl'] = 0; $conf['updatecheck'] = 0;"
+            "$conf['indexdelay'] = 0;"
+        )
+        (self.folder / "first.php").write_text(f"<?php define('DOKU_CONF', '{conf}/');")
+
+    def command(self):
+        first = f"auto_prepend_file={self.folder}/first.php"
+        return [
+            "php",
+            "-d",
+            first,
+            "-d",
+            "opcache.enable_cli=1",
+            "-S",
+            self.url[7:],
+            "-t",
+            self._HOME,
+        ]

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from nutchpy import NutchpyError
-from nutchpy.seeds.sitemap_reader import BadSitemapError, Sitemap
+from nutchpy.parsing.sitemap import BadSitemapError, Sitemap
 from tests.site import html, redirect, reply
 from tests.support import column, conformance, cycle, pages, rows
 

@@ -44,6 +44,7 @@ class SiteAccess(Section, frozen=True):
     headers: dict[str, str] = {}
     basic: str | None = None
     bearer: str | None = None
+    ignore: tuple[Literal["noindex", "nofollow", "robots"], ...] = ()
 
 
 class AccessSettings(Section, frozen=True):
@@ -52,12 +53,15 @@ class AccessSettings(Section, frozen=True):
 
 
 class ScopeSettings(Section, frozen=True):
-    mode: Literal["host", "domain", "web"] = "host"
+    mode: Literal["path", "host", "domain", "web"] = "host"
     max_hops: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
     rules: tuple[str, ...] = ()
     collect: tuple[str, ...] = ()
     max_path_depth: Count = 32
     max_repeats: Count = 3
+    allow_traps: tuple[str, ...] = ()
+    low_yield: bool = True
+    keep_copies: bool = False
 
 
 class UrlSettings(Section, frozen=True):

@@ -52,7 +52,16 @@ def is_postponed(now: float) -> str:
 
 
 def load_scope(hostdb: Table, settings: Settings) -> Scope:
-    return Scope(settings, () if settings.scope.mode == "web" else sites_in_scope(hostdb))
+    sites = () if settings.scope.mode == "web" else sites_in_scope(hostdb)
+    return Scope(settings, sites, folders_in_scope(hostdb, settings))
+
+
+def folders_in_scope(hostdb: Table, settings: Settings) -> dict[str, tuple[str, ...]]:
+    folders: dict[str, tuple[str, ...]] = {}
+    for path in hostdb.paths if settings.scope.mode == "path" else ():
+        for row in read_parquet(hostdb.store, path, ["host", "folders"]).drop_null().to_pylist():
+            folders[row["host"]] = tuple(row["folders"])
+    return folders
 
 
 @lru_cache(maxsize=1)
@@ -90,6 +99,11 @@ def _newest_rows(rows: pa.Table) -> pa.Table:
 def _merge_hosts(old: pa.Table, changes: pa.Table) -> pa.Table | None:
     # A host may have been seeded since a killed fetch wrote its row.
     known = old.filter(pc.is_in(old["host"], changes["host"]))
-    scope = known["scope"].take(pc.index_in(changes["host"], known["host"]))
-    changes = changes.set_column(1, "scope", pc.coalesce(scope, changes["scope"]))
+    places = pc.index_in(changes["host"], known["host"])
+    changes = changes.set_column(
+        1, "scope", pc.coalesce(known["scope"].take(places), changes["scope"])
+    )
+    changes = changes.drop_columns("folders").append_column(
+        "folders", known["folders"].take(places)
+    )
     return replace_rows(HOSTDB, old, _newest_rows(pa.concat_tables([known, changes])))

@@ -21,7 +21,7 @@ LINKDB = TableKind("linkdb", schemas.LINKDB, ("url", "source"), file_rows=262_14
 MAX_ANCHORS = 50
 
 # The edges of the link graph: links that a reader can follow and that their page vouches for.
-FOLLOWED_TAGS = ("a", "frame", "iframe", "meta")
+FOLLOWED_TAGS = ("a", "frame", "iframe", "meta", "sitemap")
 IS_EDGE = f"(NOT nofollow AND tag IN {FOLLOWED_TAGS})"
 
 

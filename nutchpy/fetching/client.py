@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import httpx
 
+from nutchpy.codings import BadEncodingError, decode_body
 from nutchpy.config.settings import Settings
-from nutchpy.fetching.codings import BadEncodingError, decode_body
 from nutchpy.fetching.cookies import CookieJars
 from nutchpy.fetching.failures import AskAgainError, RequestFailedError
 from nutchpy.fetching.routes import Routes

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nutchpy import schemas
+from nutchpy.codings import decode_body
 from nutchpy.config.settings import GB, MB
 from nutchpy.fetching.assignments import Lease
-from nutchpy.fetching.codings import decode_body
 from nutchpy.fetching.fetchlist import finished_rows
 from nutchpy.runtime.processes import TaskLink, TaskStoppedError
 from nutchpy.schemas import Row

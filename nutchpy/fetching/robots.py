@@ -14,6 +14,7 @@ from nutchpy.media import HTML_TYPES, media_type
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.hosts import host_of, origin_of, site_of
 from nutchpy.urls.normalize import tidy_escapes
+from nutchpy.urls.origins import origins_ignoring
 
 MAX_ROBOTS_BYTES = 512 * 1024
 
@@ -135,6 +136,8 @@ def robots_verdict(snapshot: Snapshot, url: str) -> str | None:
     """What the stored copy of a site's robots.txt says of a URL, in words. None if there is no
     copy.
     """
+    if origin_of(url) in origins_ignoring(snapshot.settings, "robots"):
+        return "allowed (access.sites says to ignore robots.txt here)"
     for row in read_hosts(snapshot.table(HOSTDB), [site_of(host_of(url))]):
         for copy in (item for item in row["robots"] or [] if item["origin"] == origin_of(url)):
             robots = parse_robots(copy["body"], snapshot.settings.agent.name)

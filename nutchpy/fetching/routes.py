@@ -14,8 +14,8 @@ import httpx
 from nutchpy.config.load import check_header_text, proxy_url, with_secrets
 from nutchpy.config.settings import Settings, SiteAccess
 from nutchpy.errors import SettingsError
-from nutchpy.urls.hosts import host_of, origin_of, site_of
-from nutchpy.urls.normalize import RejectedUrlError, request_form
+from nutchpy.urls.hosts import host_of, site_of
+from nutchpy.urls.origins import sites_by_origin
 from nutchpy.version import VERSION
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
@@ -37,11 +37,7 @@ def check_access(settings: Settings) -> None:
 
 def headers_by_origin(settings: Settings) -> dict[str, dict[str, str]]:
     origins: dict[str, dict[str, str]] = {}
-    for site in settings.access.sites:
-        try:
-            origin = origin_of(request_form(site.origin))
-        except RejectedUrlError:
-            raise SettingsError(f"{_KEY}: check the spelling of {site.origin}.") from None
+    for origin, site in sites_by_origin(settings):
         origins.setdefault(origin, {}).update(_headers(site))
     return origins
 

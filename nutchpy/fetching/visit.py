@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from nutchpy.clock import micros
@@ -21,6 +22,7 @@ from nutchpy.reasons import Reason, Status
 from nutchpy.schemas import Row
 from nutchpy.urls.hosts import domain_of, host_of, origin_of
 from nutchpy.urls.normalize import Normalizer, RejectedUrlError, request_form
+from nutchpy.urls.origins import origins_ignoring
 
 
 @dataclass(slots=True)
@@ -66,6 +68,7 @@ class Visitor:
         if task.auxiliary and task.auxiliary.typed_site:
             self._scope.add(task.auxiliary.typed_site)
         self._urls = urls
+        self._own_origins = origins_ignoring(settings, "robots")
         self._normalize = Normalizer(settings)
 
     async def advance(self, visit: Visit) -> float | None:
@@ -76,13 +79,11 @@ class Visitor:
         try:
             while True:
                 host = self._scheduler.host(visit.host)
-                robots = await self._scheduler.robots(visit.url, host)
                 if self._auxiliary and self._auxiliary.only_robots:
+                    await self._scheduler.robots(visit.url, host)
                     visit.record(Status.FETCHED, None, body=host.robots[origin_of(visit.url)].body)
                     return None
-                if robots.forbidding_line(visit.url) or (
-                    visit.hops and robots.forbidding_line(visit.request_url)
-                ):
+                if await self._is_forbidden(visit, host):
                     visit.record(Status.ROBOTS_DENIED, Reason.ROBOTS)
                     return None
                 reply, verdict = await self._request(visit, host)
@@ -101,6 +102,12 @@ class Visitor:
         except DeferredError as error:
             _record_deferral(visit, error)
             return None
+
+    async def _is_forbidden(self, visit: Visit, host: Host) -> bool:
+        if self._own_origins and origin_of(visit.url) in self._own_origins:
+            return False
+        robots = await self._scheduler.robots(visit.url, host)
+        return any(map(robots.forbidding_line, {visit.url, visit.request_url}))
 
     def _exclusion(self, entry: Entry) -> str | None:
         """The settings may have changed since the URL was queued."""
@@ -165,13 +172,14 @@ class Visitor:
         return None if address == visit.url else address
 
     def _rejection(self, target: str, host: str, is_near: bool, entry: Entry) -> str | None:
-        rejection = self._scope.reject(target, host)
+        reject = partial(self._scope.reject, target, host, is_seeds_target=entry.depth == 0)
+        rejection = reject()
         if rejection == Reason.OUT_OF_SCOPE and is_near and entry.depth == 0:
             joined = self._scheduler.host(host)
             joined.scope = "redirect"
             self._scheduler.remember(joined, at_once=True)
             self._scope.add(host)
-            return self._scope.reject(target, host)
+            return reject()
         return rejection
 
 

@@ -70,6 +70,11 @@ class LinkResolver:
                     dropped[Reason.EMBEDDED] += 1
                 else:
                     links.navigation.append(url)
+                    if "?" in url and (plain := self._scope.traps.plain_form(url)) != url:
+                        dropped[Reason.TRAP] += 1
+                        url = self._target(plain, base)
+                        if url == source or isinstance(url, _Unusable):
+                            continue
                     host, refusal = self._verdicts[url]
                     if refusal or nofollow:
                         dropped[refusal or "nofollow"] += 1

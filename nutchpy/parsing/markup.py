@@ -55,6 +55,11 @@ def parse_markup(body: bytes, content_type: str, url: str) -> Markup:
 
 _MAX_DELAY = 10  # after a longer one the page is meant to be read, and the target is just a link
 _HEAD_BYTES = 16_384
+_SHORT_PAGE, _FEW_WORDS = 4096, 200
+_MOVE = re.compile(
+    r"""\s*(?:(?:window|document|top|self)\.)*location(?:\.href)?\s*(?:=|\.(?:replace|assign)\()"""
+    r"""\s*(["'])([^"'\\]+)\1[\s);]*"""
+)
 _REFRESH = re.compile(
     r"(?>\s*(\d*)[\d.]*(?:\s*[;,]|\s)\s*(?:url\s*=\s*)?)(.+)", re.IGNORECASE | re.DOTALL
 )
@@ -83,14 +88,20 @@ def instant_refresh(content: str, url: str, base: str | None = None) -> str | No
 
 def refresh_in_page(body: bytes, content_type: str, url: str) -> str | None:
     head = body[:_HEAD_BYTES]
-    if b"refresh" not in head.lower() or media_type(content_type, head) not in HTML_TYPES:
+    may_move = b"refresh" in head.lower() or (len(body) < _SHORT_PAGE and b"location" in body)
+    if not may_move or media_type(content_type, head) not in HTML_TYPES:
         return None
     markup = parse_markup(head, content_type, url)
     markup.tree.strip_tags(["noscript"])  # what it holds is meant for browsers without scripts
     meta = markup.tree.css_first("meta[http-equiv=refresh i]")
-    content = meta.attributes.get("content") if meta else None
-    return (
-        instant_refresh(content, url, markup.base_url(markup.tree.tags("base")))
-        if content
-        else None
-    )
+    content = meta.attributes.get("content") if meta else _scripted_refresh(markup.tree)
+    base = markup.base_url(markup.tree.tags("base"))
+    return instant_refresh(content, url, base) if content else None
+
+
+def _scripted_refresh(tree: LexborHTMLParser) -> str | None:
+    """A refresh for a page that has next to no text, and a script that only goes elsewhere."""
+    moves = [_MOVE.fullmatch(script.text()) for script in tree.tags("script")]
+    tree.strip_tags(["script", "style", "title"])
+    target = next((move[2] for move in moves if move), None)
+    return f"0; url={target}" if target and len(tree.text(strip=True)) < _FEW_WORDS else None

@@ -18,8 +18,11 @@ from nutchpy.media import HTML_TYPES, media_type
 from nutchpy.parsing.language import language_of
 from nutchpy.parsing.links import LinkResolver, Links
 from nutchpy.parsing.readers import DocumentReader, as_unparsable
+from nutchpy.parsing.substance import gist_of, says_not_found
 from nutchpy.reasons import Reason
+from nutchpy.urls.hosts import origin_of
 from nutchpy.urls.normalize import Normalizer
+from nutchpy.urls.origins import origins_ignoring
 from nutchpy.urls.scope import Scope
 
 _WITH_VALUE = re.compile(r"max-[a-z-]{1,20}\s*:\s*[^\s,;]*|unavailable_after\s*:[^,;]*")
@@ -75,6 +78,8 @@ class ParsedPage:
     signature: str
     details_digest: str  # of what is exported, but is no change to a reader
     body_digest: str | None
+    text_digest: str | None = None  # the same for copies of a page
+    gist: str | None = None  # also for pages that differ only by their address or date
     shares: Sequence[float] = ()  # of its score, for each queued link
     relevance: float | None = None
     off_topic: bool | None = None
@@ -109,6 +114,8 @@ class PageParser:
             "scoring", settings.plugins.scoring, settings
         )
         self._normalize, self._scope = Normalizer(settings), scope
+        self._indexed_anyway = origins_ignoring(settings, "noindex")
+        self._followed_anyway = origins_ignoring(settings, "nofollow")
         self._reader = DocumentReader(settings)
         self._warnings: deque[str] = deque(maxlen=plugins.SHOWN_WARNINGS)
         self.resolver = LinkResolver(self._normalize, scope)
@@ -136,6 +143,12 @@ class PageParser:
         noindex, nofollow = robots_directives(
             self._settings.agent.name, document.robots, page.headers.get("x-robots-tag", "")
         )
+        noindex = noindex and origin_of(page.url) not in self._indexed_anyway
+        if not failure and kind in HTML_TYPES and says_not_found(document):
+            failure, document.links, document.canonical = Reason.SOFT_404, {}, None
+        if origin_of(page.url) in self._followed_anyway:
+            nofollow = False
+            document.drop_nofollow()
         links = self.resolver.resolve(page.url, document, nofollow)
         canonical = document.canonical or canonical_in_header(page.headers.get("link", ""))
         if canonical:
@@ -168,6 +181,12 @@ class PageParser:
             details_digest=_digest(details.encode(errors="replace"))[:16],
             body_digest=_digest(page.body) if is_comparable else None,
         )
+        if is_comparable and text and not failure:
+            parsed.text_digest = _digest(
+                f"{document.title}\n{document.fields}\n".encode(errors="replace"), text
+            )
+            if (gist := gist_of(page.url, document)) is not None:
+                parsed.gist = _digest(gist.encode())[:16]
         self._add_shares(page.url, parsed)
         if self._classifier:
             self._add_judgement(self._classifier, page.url, parsed)
@@ -197,13 +216,15 @@ class PageParser:
             )
             page.off_topic = page.relevance < self._settings.focus.threshold
         anchors = [link[:2] for link in page.links.outlinks if link[0] in queued]
-        anchors += [(page.canonical, document.title)] if page.canonical in queued else []
+        linked = {url for url, _ in anchors}  # which a canonical page or a plain form is not
+        anchors += [(url, queued[url][1] or document.title) for url in queued if url not in linked]
         page.leads = classifier.links(url, page.relevance or 0, anchors, document.language)
 
     def _read(self, page: Page) -> tuple[str, Document, str | None]:
         kind = media_type(page.content_type, page.body, page.url)
         try:
-            return kind, self._reader.read(page, kind), None
+            document = self._reader.read(page, kind)
+            return kind, document, document.not_content
         except KeyboardInterrupt, SystemExit:
             raise
         except BaseException as error:  # a panic in a Rust library is no `Exception`

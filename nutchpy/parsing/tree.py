@@ -13,6 +13,7 @@ from selectolax.lexbor import LexborNode
 
 from nutchpy.config.settings import ParseSettings
 from nutchpy.document import ANCHOR, MAX_HEADINGS, Document, LinkKind, squeeze
+from nutchpy.media import PDF
 from nutchpy.parsing.byline import read_byline
 from nutchpy.parsing.content import Model, remove_clutter
 from nutchpy.parsing.markup import Markup, refresh_target
@@ -24,6 +25,7 @@ from nutchpy.parsing.text import (
     remove_doubles,
     remove_unseen,
 )
+from nutchpy.urls.scope import extension_of
 
 _SCRIPT = LinkKind("script", navigates=False)
 _JSON_DATE = re.compile(r'"(datePublished|dateModified)" ?: ?"([^"]{8,40})"')
@@ -141,6 +143,14 @@ def _read_source(kind: LinkKind, node: LexborNode, document: Document) -> None:
         document.add_link(source, kind=kind)
 
 
+def _read_embedded(node: LexborNode, document: Document) -> None:
+    """A document that is shown within a page is as good as a frame."""
+    attributes = node.attributes
+    if source := attributes.get("src") or attributes.get("data"):
+        is_pdf = attributes.get("type") == PDF or extension_of(source.partition("#")[0]) == "pdf"
+        document.add_link(source, kind=LinkKind(node.tag or "", navigates=is_pdf))
+
+
 def _read_script(node: LexborNode, document: Document) -> None:
     attributes = node.attributes
     if source := attributes.get("src"):
@@ -224,7 +234,9 @@ _READERS: dict[int, Callable[[LexborNode, Document], None]] = {
     tag_id("meta"): _read_meta,
     tag_id("link"): _read_link,
     tag_id("script"): _read_script,
+    tag_id("embed"): _read_embedded,
+    tag_id("object"): _read_embedded,
 } | {
     tag_id(name): partial(_read_source, LinkKind(name, navigates="frame" in name))
-    for name in ("frame", "iframe", "img", "source", "video", "audio", "embed")
+    for name in ("frame", "iframe", "img", "source", "video", "audio")
 }

@@ -13,16 +13,17 @@ from nutchpy.config.settings import Settings
 from nutchpy.db.catalog import GIVEN_SITEMAPS
 from nutchpy.db.crawldb.status import CRAWLDB, unfetched_columns
 from nutchpy.db.hostdb import HOSTDB, load_scope, seed_hosts
+from nutchpy.db.sections import note_folders
 from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
 from nutchpy.fetching.fetchlist import finished_rows
 from nutchpy.fetching.robots import parse_robots
 from nutchpy.fetching.task import AuxiliaryFetch
+from nutchpy.parsing.sitemap import MAX_SITEMAP_BYTES, BadSitemapError, Sitemap, SitemapEntry
 from nutchpy.reasons import Reason, Status
 from nutchpy.reports import SitemapReport, add_counts
 from nutchpy.runtime.processes import TaskLink, TaskStoppedError
 from nutchpy.schemas import Row
 from nutchpy.seeds.check import CheckedSeeds
-from nutchpy.seeds.sitemap_reader import MAX_SITEMAP_BYTES, BadSitemapError, Sitemap, SitemapEntry
 from nutchpy.storage.parquet import ROW_GROUP_ROWS, parquet_writer, read_row_groups
 from nutchpy.storage.rewrite import Upsert, rewrite
 from nutchpy.storage.segment import SegmentFolder
@@ -46,8 +47,9 @@ LISTED = pa.schema(
 
 def sitemap_settings(settings: Settings) -> Settings:
     """Settings for fetching sitemaps, without the rules that are written for pages."""
+    mode = "host" if settings.scope.mode == "path" else settings.scope.mode
     return (
-        settings.changed("scope", rules=(), collect=("gz",))
+        settings.changed("scope", mode=mode, rules=(), collect=("gz",))
         .changed("urls", rewrites=())
         .changed("plugins", url_filters=(), url_normalizers=())
         .changed("fetch", max_bytes=max(settings.fetch.max_bytes, MAX_SITEMAP_BYTES))
@@ -90,7 +92,13 @@ class SitemapTask:
                     normalize, scope = rules[is_sitemap]
                     try:
                         url = normalize(entry.reference, source)
-                        if reason := scope.reject(url, host := host_of(url)):
+                        host = host_of(url)
+                        # A site may keep its sitemaps on another host, and say so in robots.txt.
+                        if is_sitemap and (self.is_robots or host == host_of(source)):
+                            reason = scope.reject_seed(url)
+                        else:
+                            reason = scope.reject(url, host)
+                        if reason:
                             raise RejectedUrlError(reason)
                     except RejectedUrlError as error:
                         if is_sitemap:
@@ -137,6 +145,7 @@ def sitemap(fetcher: Fetcher, given: CheckedSeeds | None) -> SitemapReport:
     seeds' sites.
     """
     writer = fetcher.writer
+    note_folders(writer)
     with writer.sql() as sql:
         if given:
             seed_hosts(writer, sql, start := sql.scan(given.paths))

@@ -7,6 +7,8 @@ import time
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nutchpy.db.hostdb import absorb_host_journals
+from nutchpy.db.sections import note_folders
 from nutchpy.fetching.driver import PROXY_ADVICE, Fetcher
 from nutchpy.fetching.fetchlist import finished_rows, tally
 from nutchpy.reasons import Reason, Status
@@ -30,6 +32,7 @@ def fetch(
     deadline = fetcher.deadline()
     mark_untidy(segment)
     fetcher.recover(segment)
+    note_folders(fetcher.writer)
     tried_before = _summarise(segment, "").tried
     traffic = fetcher.download(segment, deadline, limit=limit, meanwhile=meanwhile)
     report = _summarise(segment, "time_limit" if time.time() >= deadline else "max_pages")
@@ -52,6 +55,8 @@ def _publish(fetcher: Fetcher, segment: Segment) -> None:
     times = [span[end].as_py() for span in spans for end in ("min", "max") if span[end].is_valid]
     state.fetched_from, state.fetched_until = min(times, default=0), max(times, default=0)
     state.manifest, state.stage = segment.save_manifest(manifest), "fetched"
+    absorb_host_journals(fetcher.writer)  # a host that a seed redirected to gets its row
+    note_folders(fetcher.writer, fetcher.writer.segment(segment.name))
     fetcher.commit()
 
 

@@ -12,6 +12,7 @@ from nutchpy.config.units import describe_duration
 from nutchpy.db.crawldb.schedule import DueUrls, Round, turn_in, unfinished_segments, validators
 from nutchpy.db.crawldb.scoring import rank_columns
 from nutchpy.db.crawldb.status import CRAWLDB
+from nutchpy.db.crawldb.yields import SAMPLE, beyond_the_sample
 from nutchpy.db.hostdb import HOSTDB
 from nutchpy.reports import Counts, GenerateReport, add_counts
 from nutchpy.runtime.delegation import delegated
@@ -30,15 +31,24 @@ _LONG_CYCLE = 60.0
 
 @delegated
 def generate(
-    writer: Writer, settings: GenerateSettings, add_days: float = 0, round: Round | None = None
+    writer: Writer,
+    settings: GenerateSettings,
+    add_days: float = 0,
+    round: Round | None = None,
+    *,
+    may_sample: bool = False,
 ) -> GenerateReport:
+    """With `may_sample`, a list may leave URLs of untried shapes for a second one."""
+    sampled_at, writer.state.sampled_at = writer.state.sampled_at if may_sample else None, None
     with writer.sql() as sql:
-        due = DueUrls(writer, sql, time.time() + add_days * DAY, round)
+        due = DueUrls(writer, sql, sampled_at or time.time() + add_days * DAY, round)
         left, best = _choose_among_workers(writer, sql, due, settings, writer.table(CRAWLDB).paths)
         available = left.pop("available", 0)
         notes = due.postponement_notes() if "host_postponed" in left else []
         if not best:
             return _nothing_new(writer, left, notes)
+        if may_sample and not sampled_at and _keep_only_samples(writer, sql, best):
+            writer.state.sampled_at = due.now
         urls = sql.count(best)
         segment = _write_segment(writer, sql, best)
         hosts, seconds, advice = _politeness(writer, sql, best)
@@ -65,6 +75,14 @@ def generate_list(writer: Writer, paths: list[str]) -> str:
             SELECT {_PLAIN_COLUMNS}, {ranks}
             FROM {writer.table(CRAWLDB).scan_near(sql, listed)} SEMI JOIN {listed} USING (url)""")
         return _write_segment(writer, sql, best).name
+
+
+def _keep_only_samples(writer: Writer, sql: Sql, best: str) -> bool:
+    if not sql.count(f"(FROM {best} WHERE contains(url, '?') LIMIT {SAMPLE + 1})") > SAMPLE:
+        return False
+    later = sql.temp(beyond_the_sample(writer.table(CRAWLDB).scan(sql), best))
+    sql.run(f"DELETE FROM {best} WHERE url IN (FROM {later})")
+    return sql.count(later) > 0
 
 
 def _nothing_new(writer: Writer, left: dict[str, int], notes: list[str]) -> GenerateReport:

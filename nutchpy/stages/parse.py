@@ -15,11 +15,13 @@ import pyarrow.compute as pc
 
 from nutchpy import plugins, schemas
 from nutchpy.config.settings import MB, Settings
-from nutchpy.db.hostdb import HOSTDB, load_scope, sites_in_scope
+from nutchpy.db.hostdb import HOSTDB, folders_in_scope, load_scope, sites_in_scope
 from nutchpy.db.pages import pages_in
+from nutchpy.db.sections import note_folders
 from nutchpy.document import Page
 from nutchpy.parsing.page import PageParser, ParsedPage
 from nutchpy.progress import Step
+from nutchpy.reasons import NOT_CONTENT
 from nutchpy.reports import ParseReport, add_counts
 from nutchpy.runtime.processes import TaskLink, TaskStoppedError
 from nutchpy.runtime.runner import Runner, SpareWork
@@ -94,7 +96,7 @@ class ParseTask:
                 result.pages += len(data)
                 result.off_topic += data["off_topic"].combine_chunks().true_count
                 result.links += len(queued)
-                link.advance(Step(len(data), len(reasons)))
+                link.advance(Step(len(data), sum(word not in NOT_CONTENT for word in reasons)))
         result.failed, result.dropped = dict(failed), dict(parser.resolver.dropped)
         result.warnings = parser.take_warnings()
         store.write(self.checkpoint, msgspec.json.encode(result))
@@ -106,6 +108,8 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
     if segment.state.stage == "parsed" and not force:
         return ParseReport(notes=[f"Segment {segment.name} is parsed already (--force redoes it)."])
     mark_untidy(segment)
+    if force:
+        note_folders(writer)
     planner = _Planner(writer, segment)
     tasks = [task for path in segment.files("content") for task in planner.tasks(path)]
     runner.progress.start("parse", planner.pages)
@@ -127,7 +131,8 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
     notes = [line for result in results for line in result.warnings][: plugins.SHOWN_WARNINGS]
     if writer.state.focus_cycles and not writer.settings.focus.enabled:
         notes.append(_UNFOCUSED)
-    failed = add_counts(*(result.failed for result in results))
+    reasons = add_counts(*(result.failed for result in results))
+    failed = {reason: count for reason, count in reasons.items() if reason not in NOT_CONTENT}
     return ParseReport(
         segments=[segment.name],
         parsed=planner.pages - sum(failed.values()),
@@ -136,6 +141,7 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
         else None,
         links=sum(result.links for result in results),
         failed=failed,
+        not_content={reason: count for reason, count in reasons.items() if reason not in failed},
         notes=notes,
         dropped=add_counts(*(result.dropped for result in results)),
     )
@@ -181,6 +187,8 @@ class _Planner:
             settings.focus.threshold,
             segment.state.revision,
             sites,
+            folders_in_scope(self._hostdb, settings),
+            [(site.origin, site.ignore) for site in settings.access.sites],
             settings.agent,
             settings.scope,
             settings.urls,
@@ -253,6 +261,8 @@ def _parse_pages(parser: PageParser, pages: pa.Table, link: TaskLink) -> list[pa
                 "signature": parsed.signature,
                 "details_digest": parsed.details_digest,
                 "body_digest": parsed.body_digest,
+                "text_digest": parsed.text_digest,
+                "gist": parsed.gist,
                 "headings": document.headings,
                 "json_ld": document.json_ld,
                 "fields": document.fields,

@@ -15,6 +15,7 @@ from nutchpy.db.crawldb.update import (
     fail_results,
     results_of,
 )
+from nutchpy.db.crawldb.yields import update_yields
 from nutchpy.db.hostdb import HOSTDB, sites_in_scope
 from nutchpy.db.linkdb import restore_links
 from nutchpy.db.pages import RESPONSES, pages_in, with_stored_columns
@@ -65,7 +66,10 @@ def updatedb(writer: Writer, segment: Segment) -> UpdateReport:
             from nutchpy.focus.frontier import refocus
 
             dropped["off_topic"] = refocus(writer, sql, segment, results)
-    update_copies(writer, at)
+    update_copies(writer, at, segment.name)
+    with writer.sql() as sql:
+        hosts = scan_segments(sql, [segment], "crawl_fetch")
+        dropped[Reason.LOW_YIELD] = update_yields(writer, sql, hosts)
     state.updated = state.revision
     writer.commit()
     added = writer.table(CRAWLDB).rows - rows_before

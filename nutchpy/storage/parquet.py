@@ -18,7 +18,15 @@ _REPEATING = """
     outlinks.list.element.tag headers.key_value.key
 """.split()
 _NEVER_FILTERED = {"body", "text", "title", "description", "anchor", "etag", "last_modified"}
-_NEVER_FILTERED |= {"parent", "signature", "details_digest", "body_digest", "fields"}
+_NEVER_FILTERED |= {
+    "parent",
+    "signature",
+    "details_digest",
+    "body_digest",
+    "text_digest",
+    "gist",
+    "fields",
+}
 
 
 @contextmanager

@@ -57,9 +57,9 @@ def drop_rows(old: pa.Table, changes: pa.Table) -> pa.Table:
 
 
 def set_columns(old: pa.Table, changes: pa.Table) -> pa.Table:
-    """A merge that gives rows of `old` the values in `changes`, all of whose `url`s it has."""
+    """A merge that gives rows of `old` the values in `changes`, whose first column is the key."""
     old_places = pa.arange(0, len(old))
-    _, found = _locate(old["url"], changes["url"])
+    _, found = _locate(old[changes.schema.names[0]], changes[0])
     assert len(found) == len(changes)
     in_changes = pc.index_in(old_places, found)
     places = pc.coalesce(pc.add(in_changes.cast(pa.int64()), len(old)), old_places)

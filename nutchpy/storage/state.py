@@ -53,6 +53,7 @@ class State(Struct):
     last_segment: str = ""
     cycles_done: int | None = None  # set only while a `crawl` is unfinished
     cycles_planned: int = 0
+    sampled_at: float | None = None  # set while the rest of a cycle waits for what a sample shows
     run_began: int = 0  # microseconds: the last `crawl`, or the last `generate` on its own
     pruned_until: int = 0  # the latest fetch of any segment that was removed
     removed: dict[str, int] = field(default_factory=dict)  # recent ones, and their latest fetches

@@ -19,7 +19,6 @@ from nutchpy.storage.parquet import rows_where
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.hosts import host_of, site_of
 from nutchpy.urls.normalize import RejectedUrlError
-from nutchpy.urls.scope import Rules
 
 _SHOWN_INLINKS = 50
 _LONGEST_CHAIN = 50
@@ -40,12 +39,14 @@ def why(snapshot: Snapshot, given: str) -> WhyReport:
     scope, host = load_scope(snapshot.table(HOSTDB), snapshot.settings), host_of(url)
     is_seed = bool(row and row["depth"] == 0)
     rejection = scope.reject_seed(url) if is_seed else scope.reject(url, host)
+    trap = None if is_seed else scope.traps.deciding_rule(url)
+    rejection = rejection or (Reason.TRAP if trap and not row else None)
     count, inlinks = _inlinks(snapshot, url)
     report = WhyReport(
         url=url,
         verdict="",
         scope=rejection or "in_scope",
-        rule=Rules(snapshot.settings).deciding_rule(url),
+        rule=trap if rejection == Reason.TRAP else scope.rules.deciding_rule(url),
         robots=robots_verdict(snapshot, url),
         attempts=_attempts(snapshot, url, row),
         inlink_count=count,
@@ -135,6 +136,8 @@ def _of_unknown(snapshot: Snapshot, report: WhyReport, rejection: str | None) ->
         rejection = Reason.MAX_HOPS
     if rejection:
         verdict = f"{'Linked to, but not' if links else 'Not'} queued: {meaning(rejection)}."
+        if rejection == Reason.TRAP:
+            verdict += f" The rule is {report.rule}."
     elif trace := snapshot.table(FORGOTTEN).row(report.url):
         verdict = f"Forgotten at {trace['forgotten_at']:%Y-%m-%d %H:%M:%S} UTC."
     elif links:

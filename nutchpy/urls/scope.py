@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections import Counter, deque
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import msgspec
@@ -12,6 +12,7 @@ from nutchpy import plugins
 from nutchpy.config.settings import Settings
 from nutchpy.reasons import Reason
 from nutchpy.urls.hosts import domain_of, site_of
+from nutchpy.urls.traps import Traps
 
 _MEDIA = """
     apng avif bmp eps gif heic ico jpeg jpg png psd svg svgz tif tiff webp wmf
@@ -20,6 +21,13 @@ _MEDIA = """
     7z apk bin bz2 cab deb dmg exe gz iso jar msi rar rpm tar tbz2 tgz whl xz zip zst
 """
 MEDIA_EXTENSIONS = frozenset(_MEDIA.split())
+# Pages about a file, or about something whose name looks like one's; and packed sitemaps.
+_NAMED_LIKE_MEDIA = re.compile(
+    r"""/(?:wiki|index\.php|tags?|tagged|topics?|categor(?:y|ies)|packages?)/[^/]+$
+      | /(?:File|Image)(?::|%3A)[^/]+$ | /blob/ | \.xml\.gz$ | /sitemap[^/]*\.gz$
+      | /(?:node|vue|react|next|nuxt|three|d3|chart|express|angular|ember|backbone)\.js$""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def extension_of(url: str) -> str:
@@ -38,12 +46,15 @@ class Media:
         self._skipped = MEDIA_EXTENSIONS - file_types(settings.scope.collect)
 
     def reject(self, url: str) -> str | None:
-        return Reason.MEDIA if extension_of(url) in self._skipped else None
+        if extension_of(url) not in self._skipped:
+            return None
+        return None if _NAMED_LIKE_MEDIA.search(url.partition("?")[0]) else Reason.MEDIA
 
 
 class Rules:
     def __init__(self, settings: Settings) -> None:
         self._rules = [(rule, re.compile(rule[1:])) for rule in settings.scope.rules]
+        self.is_exclusive = {rule[0] for rule in settings.scope.rules} == {"+"}
 
     def reject(self, url: str) -> str | None:
         return Reason.RULE if self._rules and (self.deciding_rule(url) or "+")[0] == "-" else None
@@ -94,41 +105,40 @@ class Unsafe:
         return Reason.UNSAFE_LINK if is_action or _UNSAFE_ANYWHERE.search(target) else None
 
 
-class Traps:
-    def __init__(self, settings: Settings) -> None:
-        self._limits = settings.scope
-
-    def reject(self, url: str) -> str | None:
-        limits = self._limits
-        if url.count("/") - 2 <= min(limits.max_repeats, limits.max_path_depth):
-            return None
-        segments = url.partition("?")[0].split("/")[3:]
-        if len(segments) > limits.max_path_depth:
-            return Reason.PATH_TOO_DEEP
-        if len(segments) - len(set(segments)) >= limits.max_repeats:
-            # Short numbers repeat in honest paths, such as /2001/01/01/01/01/.
-            names = Counter(name for name in segments if not (name.isdigit() and len(name) < 3))
-            if max(names.values(), default=0) > limits.max_repeats:
-                return Reason.REPEATED_PATH
-        return None
-
-
 def scope_digest(settings: Settings) -> str:
     """Marks URLs that these settings exclude, so that other settings get a fresh look at them."""
     deciding = (settings.scope, settings.plugins.url_filters, settings.plugins.options)
     return hashlib.sha256(msgspec.json.encode(deciding)).hexdigest()[:12]
 
 
+def folder_of(url: str) -> str:
+    """The folder that a seed stands for. A last name with no dot is taken for a folder's."""
+    path = url[url.index("/", 8) :].partition("?")[0]
+    parent, _, name = path.rpartition("/")
+    is_file = not name or re.search(r"\.[A-Za-z]\w{1,4}$", name)
+    return f"{parent}/" if is_file else f"{path}/"
+
+
 class Scope:
-    def __init__(self, settings: Settings, sites: Iterable[str] = ()) -> None:
+    """`folders` has the seeds' folders for each site. A site with none is in scope as a whole."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        sites: Iterable[str] = (),
+        folders: Mapping[str, tuple[str, ...]] | None = None,
+    ) -> None:
         self._mode = mode = settings.scope.mode
         self._group_of = domain_of if mode == "domain" else site_of
         self._groups = {domain_of(site) for site in sites} if mode == "domain" else set(sites)
+        self._folders = dict(folders or {})
         self._collected = file_types(settings.scope.collect)
         self.warnings: deque[str] = deque(maxlen=plugins.SHOWN_WARNINGS)
         create = partial(plugins.create, "url_filters", settings=settings)
-        self._own_filters = list(map(create, ("rules", *settings.plugins.url_filters)))
-        self._filters = [*map(create, ("media", "unsafe", "traps")), *self._own_filters]
+        self.rules: Rules = create("rules")
+        self.traps: Traps = create("traps")
+        self._own_filters = [self.rules, *map(create, settings.plugins.url_filters)]
+        self._filters = [*map(create, ("media", "unsafe")), self.traps, *self._own_filters]
 
     def collects(self, url: str) -> bool:
         return bool(self._collected) and extension_of(url) in self._collected
@@ -136,10 +146,20 @@ class Scope:
     def add(self, host: str) -> None:
         self._groups.add(self._group_of(host))
 
-    def reject(self, url: str, host: str) -> str | None:
-        """Say why a discovered URL is not fetched, or return None to keep it."""
+    def reject(self, url: str, host: str, *, is_seeds_target: bool = False) -> str | None:
+        """Say why a discovered URL is not fetched, or return None to keep it.
+
+        Where a seed redirects need not lie in the wanted section, any more than the seed itself.
+        """
         if self._mode != "web" and self._group_of(host) not in self._groups:
             return Reason.OUT_OF_SCOPE
+        if not is_seeds_target:
+            if self._folders and (folders := self._folders.get(site_of(host))):
+                path = url[url.index("/", 8) :].partition("?")[0]
+                if not f"{path}/".startswith(folders):
+                    return Reason.OUTSIDE_PATH
+            if self.rules.is_exclusive and not self.rules.deciding_rule(url):
+                return Reason.RULE
         return self._first_rejection(self._filters, url)
 
     def reject_seed(self, url: str) -> str | None:

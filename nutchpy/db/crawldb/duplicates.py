@@ -1,4 +1,4 @@
-"""Pages that are left out in favour of another: by a canonical link, or as copies of one body."""
+"""Pages that are left out in favour of another: by a canonical link, or as its copies."""
 
 import pyarrow as pa
 
@@ -9,44 +9,65 @@ from nutchpy.reasons import Status
 from nutchpy.reports import DedupReport
 from nutchpy.runtime.delegation import delegated
 from nutchpy.storage.rewrite import rewrite, set_columns
-from nutchpy.storage.sql import Sql, one_of
+from nutchpy.storage.sql import Sql, literal, one_of
 from nutchpy.storage.versions import Writer
-
-_COMPARED_BODY = "if(NOT noindex AND copy_of IS NULL, body_digest, NULL)"
 
 _LONGEST_CHAIN = 8  # of canonical links that hide a page
 _QUEUED_CHAIN = 3  # of canonical links that are followed to pages which nothing else links to
 
 
-def update_copies(writer: Writer, at: float | None = None) -> None:
-    """Decide anew which pages stand for others, after pages have come, changed or gone."""
+def update_copies(writer: Writer, at: float | None = None, segment: str | None = None) -> None:
+    """Decide anew which pages stand for others, after pages have come, changed or gone.
+
+    New copies are looked for among the pages of `segment`.
+    """
     _update_canonicals(writer, at)
-    if writer.state.has_duplicates:
-        update_duplicates(writer, at, find_new=False)
+    is_fresh = "false"
+    if segment and not writer.settings.scope.keep_copies:
+        is_fresh = f"content_segment = {literal(segment)}"
+    if writer.state.has_duplicates or is_fresh != "false":
+        update_duplicates(writer, at, is_fresh)
 
 
-def update_duplicates(writer: Writer, at: float | None = None, *, find_new: bool) -> DedupReport:
-    """Give each group of pages with one body a survivor.
+def update_duplicates(
+    writer: Writer, at: float | None, is_fresh: str, *, across_hosts: bool = False
+) -> DedupReport:
+    """Give each group of copies a survivor. It stays one while it can, so indexes see no churn.
 
-    A survivor stays one for as long as it has that body, so that indexes see no churn.
+    A group has one host's pages, unless `dedup` has joined it with those of others.
     """
     with writer.sql() as sql:
         rows = writer.table(CRAWLDB).scan(sql)
-        repeated = f"""OR body_digest IN (
-            SELECT body_digest FROM {rows} WHERE body_digest IS NOT NULL
-            GROUP BY 1 HAVING count(*) > 1)"""
+        digest = "coalesce(text_digest, body_digest)"
+        repeated = sql.temp(f"""
+            SELECT DISTINCT {digest} AS digest FROM {rows}
+            WHERE {digest} IN (SELECT {digest} FROM {rows} WHERE {is_fresh})
+            GROUP BY 1, {"true::TEXT" if across_hosts else "site(host)"} HAVING count(*) > 1""")
+        if not (writer.state.has_duplicates or sql.count(repeated)):
+            return DedupReport()
         survivors = sql.temp(
             f"SELECT DISTINCT duplicate_of FROM {rows} WHERE duplicate_of IS NOT NULL"
         )
         verdicts = sql.temp(f"""
-            SELECT url, status, duplicate_of AS was, if(body IS NULL, NULL, nullif(first(url) OVER (
-                       PARTITION BY coalesce(body, url)
-                       ORDER BY NOT parsed, NOT survives, score DESC, depth,
+            WITH pages AS (
+                SELECT url, host, status, duplicate_of, parsed, score, depth,
+                       url IN (FROM {survivors}) AS survives,
+                       -- A page that an earlier release parsed has only the digest of its body.
+                       if(body_digest IS NOT NULL AND NOT noindex AND copy_of IS NULL, coalesce(
+                           max(text_digest) OVER (PARTITION BY body_digest), body_digest), NULL)
+                           AS digest
+                FROM {rows}
+                WHERE duplicate_of IS NOT NULL OR survives OR {digest} IN (FROM {repeated})),
+            groups AS (
+                SELECT *, {across_hosts} OR coalesce(
+                    bool_or(site(host_of(duplicate_of)) <> site(host)) OVER (PARTITION BY digest),
+                    false) AS is_joined FROM pages)
+            SELECT url, status, duplicate_of AS was,
+                   if(digest IS NULL, NULL, nullif(first(url) OVER (
+                       PARTITION BY coalesce(digest, url), if(is_joined, '', site(host))
+                       ORDER BY NOT parsed, NOT survives, contains(url, '?'), score DESC, depth,
                                 NOT starts_with(url, 'https:'), length(url), url), url)) AS survivor
-            FROM (SELECT url, status, duplicate_of, parsed, score, depth, {_COMPARED_BODY} AS body,
-                         url IN (FROM {survivors}) AS survives
-                  FROM {rows}
-                  WHERE duplicate_of IS NOT NULL OR survives {repeated if find_new else ""})""")
+            FROM groups""")
         ((total, marked, released),) = sql.rows(f"""
             SELECT count(survivor), count(survivor) FILTER (was IS NULL),
                    count(was) FILTER (survivor IS NULL) FROM {verdicts}""")
@@ -149,7 +170,7 @@ def _compare(writer: Writer, sql: Sql, pairs: str) -> None:
 
 @delegated
 def dedup(writer: Writer) -> DedupReport:
-    """The dedup command: mark the copies of one body, and record which page survives."""
-    report = update_duplicates(writer, find_new=True)
+    """The dedup command: mark the copies of a page on other hosts too."""
+    report = update_duplicates(writer, None, "true", across_hosts=True)
     writer.commit()
     return report

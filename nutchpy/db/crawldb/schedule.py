@@ -7,7 +7,7 @@ from nutchpy.clock import DAY, latest_plausible
 from nutchpy.config.settings import ScheduleSettings, Settings
 from nutchpy.db.crawldb.status import CRAWLDB
 from nutchpy.db.hostdb import HOSTDB, MAX_PAUSE, is_postponed
-from nutchpy.reasons import Status
+from nutchpy.reasons import Reason, Status
 from nutchpy.storage.segment import Segment
 from nutchpy.storage.sql import Sql, one_of
 from nutchpy.storage.versions import Snapshot
@@ -39,6 +39,9 @@ def is_due(settings: Settings, now: float, round: Round | None = None) -> str:
         soon = _is_due_by(settings.schedule, round.began + round.period)
         is_earlier = f"status <> '{Status.UNFETCHED}' AND fetched_at < moment({round.began})"
         due += f" OR ({soon} AND {is_earlier})"
+    if settings.scope.low_yield:
+        waits = f"reason = '{Reason.LOW_YIELD}' AND depth > 0 AND sitemap IS NULL"
+        due = f"({due}) AND ({waits}) IS NOT TRUE"
     if settings.focus.enabled:
         due = f"({due}) AND NOT {is_too_far_off_topic(settings)}"
     max_hops = settings.scope.max_hops

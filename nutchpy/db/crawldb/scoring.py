@@ -14,6 +14,7 @@ from nutchpy.storage.sql import Sql
 
 LONGEST_CHAIN = 6
 _SEED_PRIORITY = 100
+_LAST = 1e10
 _UNJUDGED = 0.2  # the priority of a URL that no judged page links to, such as a sitemap's
 
 
@@ -38,6 +39,8 @@ def rank_columns(settings: Settings, ranked_pages: int, waited: str | None = Non
     first, second = (best, "depth") if settings.generate.order == "score" else ("depth", best)
     if waited:
         first, second = waited, first
+    if settings.scope.low_yield:
+        first = f"({first} + if(goes_last AND depth > 0, {_LAST}, 0))"
     return f"{first}::DOUBLE AS rank1, {second}::DOUBLE AS rank2, md5_number_lower(url) AS rank3"
 
 

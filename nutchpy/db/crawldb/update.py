@@ -26,7 +26,7 @@ TRANSIENT_PARSE_FAILURES = one_of(
 )
 _CONTENT = """
     signature details_digest body_digest etag last_modified redirect_to canonical relevance
-    off_topic
+    off_topic text_digest gist
 """.split()
 
 
@@ -47,6 +47,7 @@ def results_of(snapshot: Snapshot, sql: Sql, segments: list[Segment]) -> str:
         SELECT url, host, segment, status, coalesce(p.reason, f.reason) AS reason, http_status,
                fetched_at, retry_at, listed, score, depth, redirect_to, redirect_host, etag,
                last_modified, signature, details_digest, body_digest, relevance, off_topic,
+               text_digest, gist,
                nullif(canonical, url) AS canonical, coalesce(noindex, false) AS noindex,
                signature IS NOT NULL AND p.reason IS NULL AS parsed,
                body_digest IS NULL AND truncated IS NOT TRUE AS is_empty,

@@ -2,7 +2,6 @@
 
 import io
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,8 +11,11 @@ from typing import IO, NamedTuple
 
 from lxml import etree
 
-from nutchpy.config.settings import MB
-from nutchpy.textfiles import gunzipped, open_typed_file
+from nutchpy.codings import inflate
+from nutchpy.config.settings import MB, Settings
+from nutchpy.document import Document, LinkKind, Page, UnparsableError
+from nutchpy.reasons import Reason
+from nutchpy.textfiles import GZIP_MAGIC, open_typed_file
 
 MAX_SITEMAP_BYTES = 64 * MB  # the protocol allows 50
 
@@ -46,22 +48,26 @@ class Sitemap:
 
     def __init__(self, body: bytes) -> None:
         self.kind = ""
-        self._body = body
+        self._body, self._is_whole = body, True
+        if body.startswith(GZIP_MAGIC):
+            self._body, self._is_whole = inflate(body, MAX_SITEMAP_BYTES)
 
     def entries(self) -> Iterator[SitemapEntry]:
         try:
             blocks = _blocks(self._open())
-            first = next(blocks, b"").lstrip().removeprefix(b"\xef\xbb\xbf")
+            first = next(blocks, b"").lstrip(b"\xef\xbb\xbf \t\r\n")
             read = self._read_xml if first.startswith(b"<") else self._read_text
             yield from read(chain([first], blocks))
-        except OSError, EOFError, zlib.error, etree.XMLSyntaxError:
+        except etree.XMLSyntaxError:
             raise BadSitemapError("damaged") from None
+        if not self._is_whole:
+            raise BadSitemapError("damaged")
         if not self.kind:
             raise BadSitemapError("not_a_sitemap")
 
     def _open(self) -> IO[bytes]:
-        stream: io.BufferedReader = gunzipped(io.BytesIO(self._body))
-        if not stream.peek(2).startswith((b"\xff\xfe", b"\xfe\xff")):
+        stream = io.BytesIO(self._body)
+        if not self._body.startswith((b"\xff\xfe", b"\xfe\xff")):
             return stream
         text = open_typed_file(stream, errors="replace").read(MAX_SITEMAP_BYTES // 2)
         return io.BytesIO(re.sub(r"^\s*<\?xml.*?\?>", "", text).encode())
@@ -101,6 +107,23 @@ class Sitemap:
                     unread = 0
         if depth:
             raise BadSitemapError("damaged")
+
+
+class SitemapParser:
+    """Reads a sitemap or feed that was given as a seed or linked to, as a page of links."""
+
+    def __init__(self, settings: Settings) -> None:
+        pass
+
+    def parse(self, page: Page) -> Document:
+        document = Document(page.base_url, not_content=Reason.SITEMAP)
+        sitemap = Sitemap(page.body)
+        with suppress(BadSitemapError):  # what came before the damage still counts
+            for entry in sitemap.entries():
+                document.add_link(entry.reference, kind=LinkKind("sitemap"))
+        if not sitemap.kind:
+            raise UnparsableError(Reason.UNSUPPORTED_TYPE)
+        return document
 
 
 def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
