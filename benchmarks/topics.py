@@ -57,6 +57,12 @@ HELD_OUT = [
     Topic("LibreOffice: Basic (zh)", "office-zh-CN", "text/sbasic/"),
     Topic("LibreOffice: Base (zh)", "office-zh-CN", "text/sdatabase/"),
 ]
+NEW = [
+    Topic("Python: Text Processing", "python", "library/text.html"),
+    Topic("Django: Models and databases", "django", "topics/db/"),
+    Topic("PostgreSQL: The SQL Language", "postgresql", "sql.html"),
+    Topic("LibreOffice: Draw (zh)", "office-zh-CN", "text/sdraw/"),
+]
 
 
 def disguised(path: str) -> str:

@@ -302,7 +302,7 @@ def test_ctrl_c_during_a_statement_is_an_interrupt(site, crawl, monkeypatch):
     run = Sql.run
 
     def run_for_long(sql, query, **parameters):
-        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        signal.setitimer(signal.ITIMER_REAL, 0.2, 5)  # again, should the first be lost
         run(sql, "CREATE TEMP TABLE long AS SELECT sum(range) FROM range(1e12::BIGINT)")
 
     monkeypatch.setattr(Sql, "run", run_for_long)
@@ -311,4 +311,5 @@ def test_ctrl_c_during_a_statement_is_an_interrupt(site, crawl, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             crawl.generate()
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)

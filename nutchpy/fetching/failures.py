@@ -11,6 +11,7 @@ from nutchpy.reasons import Reason
 # The numbers that pycurl has no names for are from libcurl-errors(3) and OpenSSL's x509_vfy.h.
 HTTP2_ERRORS = (pycurl.E_HTTP2, 92)
 ODD_HEAD_ERRORS = (pycurl.E_UNSUPPORTED_PROTOCOL, 8)
+RESETS = (pycurl.E_GOT_NOTHING, pycurl.E_SEND_ERROR, pycurl.E_RECV_ERROR)
 _SOCKS_ERROR = 97
 _SOCKS_LOGIN_ERRORS = (12, 33)
 _SOCKS_REPLIES = range(18, 27)  # the proxy works, and reports on the site
@@ -25,9 +26,7 @@ _REASONS = {
     pycurl.E_COULDNT_RESOLVE_PROXY: Reason.PROXY_UNREACHABLE,
     pycurl.E_OPERATION_TIMEDOUT: Reason.TIMEOUT,
     pycurl.E_SSL_CONNECT_ERROR: Reason.TLS,
-    pycurl.E_GOT_NOTHING: Reason.RESET,
-    pycurl.E_SEND_ERROR: Reason.RESET,
-    pycurl.E_RECV_ERROR: Reason.RESET,
+    **dict.fromkeys(RESETS, Reason.RESET),
 }
 
 

@@ -24,6 +24,7 @@ from nutchpy.config.settings import FetchSettings
 from nutchpy.fetching.failures import (
     HTTP2_ERRORS,
     ODD_HEAD_ERRORS,
+    RESETS,
     AskAgainError,
     RequestFailedError,
     is_quiet_break,
@@ -166,7 +167,7 @@ class Transport(httpx.AsyncBaseTransport):
         try:
             if answer.disk_error:
                 raise answer.disk_error
-            if better := _better_manner(code, curl, answer, manner):
+            if better := _better_manner(code, url.scheme == "https", answer, manner):
                 self._manners[origin] = better
                 raise AskAgainError(Reason.RESET)
             if response := answer.response():
@@ -294,11 +295,9 @@ def _ends_by_closing(response: httpx.Response) -> bool:
     return response.http_version.startswith("HTTP/1") and not framing
 
 
-def _better_manner(
-    code: int, curl: pycurl.Curl, answer: _Answer, manner: _Manner
-) -> _Manner | None:
+def _better_manner(code: int, is_tls: bool, answer: _Answer, manner: _Manner) -> _Manner | None:
     # A server may offer HTTP/2, and then not speak it.
-    is_garbled = code in HTTP2_ERRORS or (is_quiet_break(code, curl) and not answer.head)
+    is_garbled = code in HTTP2_ERRORS or (is_tls and code in RESETS and not answer.head)
     if manner < _Manner.PLAIN and (answer.sent > 1 or (answer.sent and is_garbled)):
         return _Manner.PLAIN
     if manner < _Manner.LENIENT and answer.sent and code in ODD_HEAD_ERRORS:

@@ -1,15 +1,17 @@
 """How relevant a page is, and how promising each of its links."""
 
+import math
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
-from nutchpy.focus.model import Topic, count_words, split_words
+from nutchpy.focus.model import Topic, count_words, landmark_of, split_words
 
 # A link's promise weighs its page, its own words, and those of the links around it.
 _PAGE, _OWN, _AROUND = 0.3, 0.35, 0.35
+_LANDMARK = 0.8  # of the way from its promise to 1, for a page that only relevant examples link to
 _NEIGHBOURS = 3
 _MAX_WORDS = 10
 
@@ -49,10 +51,13 @@ class Classifier:
         for place, (url, wording) in enumerate(best.items()):
             around = own[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1]
             promise = _PAGE * relevance + _OWN * own[place] + _AROUND * sum(around) / len(around)
+            landmark = self._topic.landmarks.get(landmark_of(url), 0)
+            promise += _LANDMARK * landmark * (1 - promise)
             # Links that stand together in a list tend to share a topic.
             runs = (place // 4, (place + 2) // 4, place // 12, (place + 6) // 12)
             nearby = [page + ((4 * run + size + 1) << 32) for size, run in enumerate(runs)]
-            judged[url] = (promise, shared + nearby + wording.clues + addresses[place].clues)
+            clues = shared + nearby + wording.clues + addresses[place].clues
+            judged[url] = (promise, [*clues, _clue("landmark", math.ceil(3 * landmark))])
         return judged
 
     def _read_anchor(self, anchor: str, language: str | None) -> _Wording:

@@ -72,6 +72,7 @@ class Topic(msgspec.Struct):
     rarest_idf: float  # for words that no example has
     idf: dict[str, float]
     weights: dict[str, float]
+    landmarks: dict[str, float] = {}  # how much more the relevant examples link to each
 
     def relevance(self, counts: Mapping[str, int]) -> float:
         return self._chance(counts, self.bias)
@@ -85,6 +86,14 @@ class Topic(msgspec.Struct):
         shares = word_shares(counts, self.idf, self.rarest_idf)
         logit = bias + sum([weight(word, 0.0) * share for word, share in shares.items()])
         return 1 / (1 + math.exp(-max(logit, -50)))
+
+
+def landmark_of(url: str) -> str:
+    """The end of an address. That much of a link is still right in a page saved as a file."""
+    path, mark, query = url[url.index("/", 8) :].partition("?")
+    folder, _, name = path.rpartition("/")
+    is_index = not name or name.startswith("index.")
+    return f"{folder.rpartition('/')[2] + '/' if is_index else name}{mark}{query}"
 
 
 def count_words(

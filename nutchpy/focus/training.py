@@ -4,9 +4,9 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,7 @@ from nutchpy.db.crawldb.status import CRAWLDB
 from nutchpy.db.pages import with_stored_columns
 from nutchpy.document import Page
 from nutchpy.errors import UsageError
-from nutchpy.focus.model import Topic, count_words, split_words, word_shares
+from nutchpy.focus.model import Topic, count_words, landmark_of, split_words, word_shares
 from nutchpy.parsing.page import PageParser
 from nutchpy.seeds.lines import SeedParser, is_ignored
 from nutchpy.seeds.sources import files_in, read_seed_chunks
@@ -35,8 +35,25 @@ MAX_EXAMPLES = 20_000
 _STORED = {"parse_data": ["title", "language", "outlinks"], "parse_text": ["text"]}
 
 
+class Example(NamedTuple):
+    words: Counter[str]
+    landmarks: set[str]  # of the pages that it links to
+
+
+def _example(
+    title: str, text: str, language: str | None, links: Iterable[Sequence[Any]]
+) -> Example:
+    """`links` has the values of each of a page's outlinks."""
+    urls, anchors = [], []
+    for url, anchor, _, tag in links:
+        anchors.append(anchor)
+        if tag == "a":
+            urls.append(url)
+    return Example(count_words(title, text, anchors, language), set(map(landmark_of, urls)))
+
+
 class Examples:
-    """Reads them as counts of words. `skipped` counts those that are of no use, by reason."""
+    """Reads the examples. `skipped` counts those that are of no use, by reason."""
 
     def __init__(
         self, settings: Settings, reading: Callable[[], AbstractContextManager[Snapshot]]
@@ -45,21 +62,21 @@ class Examples:
         self._settings = settings
         self._reading = reading
 
-    def read(self, sources: list[str]) -> list[Counter[str]]:
+    def read(self, sources: list[str]) -> list[Example]:
         """A copy is left out, or cross-validation would test on what it trained on."""
-        found: dict[frozenset[tuple[str, int]], Counter[str]] = {}
+        found: dict[frozenset[tuple[str, int]], Example] = {}
         for source in sources:
-            for counts in self._files(source) if os.path.isdir(source) else self._pages(source):
-                key = frozenset(counts.items())
-                if key in found or not counts:
-                    self.skipped["copy" if counts else "no_text"] += 1
+            for example in self._files(source) if os.path.isdir(source) else self._pages(source):
+                key = frozenset(example.words.items())
+                if key in found or not key:
+                    self.skipped["copy" if key else "no_text"] += 1
                 elif len(found) == MAX_EXAMPLES:
                     raise UsageError(f"give at most {MAX_EXAMPLES:,} examples of each kind.")
                 else:
-                    found[key] = counts
+                    found[key] = example
         return [found[key] for key in sorted(found, key=sorted)]
 
-    def _files(self, folder: str) -> Iterator[Counter[str]]:
+    def _files(self, folder: str) -> Iterator[Example]:
         parser = PageParser(self._settings, Scope(self._settings))
         try:
             for path in files_in(folder):
@@ -73,12 +90,12 @@ class Examples:
                 if page.failure:
                     self.skipped[page.failure] += 1
                 else:
-                    document, anchors = page.document, page.links.anchors()
-                    yield count_words(document.title, document.text, anchors, document.language)
+                    document, links = page.document, page.links.outlinks
+                    yield _example(document.title, document.text, document.language, links)
         finally:
             parser.close()
 
-    def _pages(self, source: str) -> Iterator[Counter[str]]:
+    def _pages(self, source: str) -> Iterator[Example]:
         parser, urls = SeedParser(self._settings), set()
         for _, lines in read_seed_chunks([source]):
             for line in lines["text"].to_pylist():
@@ -97,13 +114,14 @@ class Examples:
             for rows in with_stored_columns(snapshot, sql, pages, _STORED):
                 self.skipped["not_crawled"] -= len(rows)
                 for row in rows.to_pylist():
-                    anchors = [link["anchor"] for link in row["outlinks"]]
-                    yield count_words(row["title"], row["text"], anchors, row["language"])
+                    links = [tuple(link.values()) for link in row["outlinks"]]
+                    yield _example(row["title"], row["text"], row["language"], links)
 
 
 MIN_EXAMPLES = 3
 
 _FOLDS = 5
+_CHANCE = 0.15  # the share of examples that may link to a page by chance
 _MAX_VOCABULARY = 100_000
 # A keyword that is a twentieth of a page's vector makes it an even bet: twice in a long page.
 _KEYWORD_WEIGHT, _KEYWORD_BIAS = 70.0, -3.5
@@ -115,8 +133,8 @@ class Trained(NamedTuple):
     recall: float
 
 
-def from_examples(relevant: list[Counter[str]], irrelevant: list[Counter[str]]) -> Trained:
-    examples = relevant + irrelevant
+def from_examples(relevant: list[Example], irrelevant: list[Example]) -> Trained:
+    examples = [example.words for example in relevant + irrelevant]
     labels = np.array([1] * len(relevant) + [0] * len(irrelevant))
     pages_with = Counter(word for counts in examples for word in counts if not word.isdigit())
     commonest = sorted(pages_with.items(), key=lambda item: (-item[1], item[0]))[:_MAX_VOCABULARY]
@@ -137,7 +155,9 @@ def from_examples(relevant: list[Counter[str]], irrelevant: list[Counter[str]]) 
     # examples there are of each kind, it expects a third of a crawl's pages to be on the topic.
     spread = max(float(margins.std()), 1e-6)
     balance = {1: len(labels) / len(relevant) / 3, 0: 2 * len(labels) / len(irrelevant) / 3}
-    scaling = LogisticRegression(C=3, class_weight=balance).fit(margins[:, None] / spread, labels)
+    scaling = LogisticRegression(alpha=1 / 3, class_weight=balance).fit(
+        margins[:, None] / spread, labels
+    )
     slope = float(scaling.coef_[0, 0]) / spread
     if slope <= 0:
         raise UsageError(
@@ -150,7 +170,20 @@ def from_examples(relevant: list[Counter[str]], irrelevant: list[Counter[str]]) 
     svm.fit(vectors, labels)
     weights = dict(zip(vectorizer.feature_names_, (slope * svm.coef_[0]).tolist(), strict=True))
     bias = slope * float(svm.intercept_[0]) + float(scaling.intercept_[0])
-    return Trained(Topic(1, bias, rarest, idf, weights), float(precision), float(recall))
+    topic = Topic(1, bias, rarest, idf, weights, _landmarks(relevant, irrelevant))
+    return Trained(topic, float(precision), float(recall))
+
+
+def _landmarks(relevant: list[Example], irrelevant: list[Example]) -> dict[str, float]:
+    """Examples link to their neighbours, and to the index pages above them, whatever those say."""
+    ours, theirs = (
+        Counter(name for example in some for name in sorted(example.landmarks))
+        for some in (relevant, irrelevant)
+    )
+    return {
+        name: (share := count / len(relevant)) / (share + theirs[name] / len(irrelevant) + _CHANCE)
+        for name, count in ours.most_common(_MAX_VOCABULARY)
+    }
 
 
 def from_keywords(lists: list[str]) -> Topic:
