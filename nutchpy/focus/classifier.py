@@ -1,6 +1,5 @@
 """How relevant a page is, and how promising each of its links."""
 
-import math
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,6 +11,8 @@ from nutchpy.focus.model import Topic, count_words, landmark_of, split_words
 # A link's promise weighs its page, its own words, and those of the links around it.
 _PAGE, _OWN, _AROUND = 0.3, 0.35, 0.35
 _LANDMARK = 0.8  # of the way from its promise to 1, for a page that only relevant examples link to
+_TELLING = 0.2
+LANDMARK_CLUE = crc32(b"landmark")
 _NEIGHBOURS = 3
 _MAX_WORDS = 10
 
@@ -57,7 +58,7 @@ class Classifier:
             runs = (place // 4, (place + 2) // 4, place // 12, (place + 6) // 12)
             nearby = [page + ((4 * run + size + 1) << 32) for size, run in enumerate(runs)]
             clues = shared + nearby + wording.clues + addresses[place].clues
-            judged[url] = (promise, [*clues, _clue("landmark", math.ceil(3 * landmark))])
+            judged[url] = (promise, [*clues, LANDMARK_CLUE] if landmark > _TELLING else clues)
         return judged
 
     def _read_anchor(self, anchor: str, language: str | None) -> _Wording:

@@ -19,6 +19,7 @@ from nutchpy.config.settings import FocusSettings
 from nutchpy.db.crawldb.schedule import is_too_far_off_topic
 from nutchpy.db.crawldb.scoring import LONGEST_CHAIN
 from nutchpy.db.crawldb.status import CRAWLDB
+from nutchpy.focus.classifier import LANDMARK_CLUE
 from nutchpy.reasons import Status
 from nutchpy.storage.rewrite import rewrite, set_columns
 from nutchpy.storage.segment import Segment, scan_segments
@@ -70,6 +71,8 @@ def _matrix(links: pa.ChunkedArray, clues: pa.Array) -> csr_array:
 
 _PROMISING = 0.4  # such a link is no step off the topic, whatever its page
 _REMEMBERED_PAGES = 50_000
+_STRICTNESS = 3  # a look-alike, which is judged an even bet, must earn little
+_HOME_BONUS = 0.2  # for the hosts where the examples lie
 
 
 def refocus(writer: Writer, sql: Sql, segment: Segment, results: str) -> int:
@@ -81,12 +84,15 @@ def refocus(writer: Writer, sql: Sql, segment: Segment, results: str) -> int:
     skipped = _keep_best_leads(writer, sql, results, _gather_leads(writer, sql, segment, results))
     settings, crawldb = writer.settings.focus, writer.table(CRAWLDB)
     reached = sql.table(f"""
-        SELECT url, found_on, promise, clues, coalesce(relevance, 0) AS reward
+        SELECT url, found_on, promise, clues, coalesce(relevance, 0) ** {_STRICTNESS} AS reward
         FROM {crawldb.scan(sql)}
         WHERE focus_cycle IS NOT NULL AND clues IS NOT NULL AND redirect_to IS NULL
         ORDER BY focus_cycle DESC, md5_number_lower(url) LIMIT {_REMEMBERED_PAGES}""")
     model = learn(reached) if settings.learn and len(reached) else None
-    merge = partial(_with_priorities, model, settings, writer.state.focus_cycles)
+    homes = sql.table(
+        f"SELECT DISTINCT host FROM {crawldb.scan(sql)} WHERE list_contains(clues, {LANDMARK_CLUE})"
+    )["host"].combine_chunks()
+    merge = partial(_with_priorities, model, homes, settings, writer.state.focus_cycles)
     nothing = pa.table({"url": pa.array([], pa.string())}).to_reader()
     rewrite(writer, CRAWLDB, nothing, merge, also={file.name for file in crawldb.files})
     return skipped
@@ -148,13 +154,19 @@ def _keep_best_leads(writer: Writer, sql: Sql, results: str, leads: str) -> int:
 
 
 def _with_priorities(
-    model: LinkModel | None, settings: FocusSettings, cycle: int, old: pa.Table, _: pa.Table
+    model: LinkModel | None,
+    homes: pa.Array,
+    settings: FocusSettings,
+    cycle: int,
+    old: pa.Table,
+    _: pa.Table,
 ) -> pa.Table | None:
     is_waiting = pc.and_(old["promise"].is_valid(), pc.equal(old["status"], Status.UNFETCHED))
-    waiting = old.select(["url", "promise", "clues"]).filter(is_waiting)
+    waiting = old.select(["url", "host", "promise", "clues"]).filter(is_waiting)
     if not len(waiting):
         return None
-    priorities = waiting["promise"].to_numpy()
+    is_home = pc.is_in(waiting["host"], homes).to_numpy()
+    priorities = waiting["promise"].to_numpy() + _HOME_BONUS * is_home
     if model:
         chance = np.random.default_rng(
             [settings.seed, cycle, crc32(old["url"][0].as_py().encode())]
