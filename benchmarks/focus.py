@@ -20,8 +20,8 @@ WAYS = {
 
 
 def focus(work: Path, runs: int) -> None:
-    """Topics that nothing was tuned on, with a budget of twice their size."""
-    compare(work, runs, topics.HELD_OUT)
+    """Twelve topics, with a budget of twice their size."""
+    compare(work, runs, topics.HELD_OUT + topics.NEW)
 
 
 def focus_tuning(work: Path, runs: int) -> None:
