@@ -133,7 +133,7 @@ def crawl(
     expand: Expand = False,
     sitemaps: Annotated[bool, typer.Option("--sitemaps", help="Read the sitemaps first.")] = False,
     collect: Collect = None,
-    dedup: Annotated[bool, typer.Option("--dedup", help="Mark duplicates at the end.")] = False,
+    dedup: Annotated[bool, typer.Option("--dedup", help="Mark copies across hosts.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Reclaim space at the end.")] = False,
     focus: Annotated[bool, typer.Option("--focus", help="Keep to the trained topic.")] = False,
     index: Annotated[bool, typer.Option("--index", help="Update the index at the end.")] = False,
