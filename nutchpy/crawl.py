@@ -5,6 +5,7 @@ A method imports its stage when it is called, so that a command loads only what 
 
 import math
 import os
+import shlex
 import tempfile
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Literal
 
 import pyarrow as pa
@@ -184,6 +186,21 @@ class Crawl:
             fetcher = stack.enter_context(self._fetching(settings, create=True, store=store))
             return check(fetcher, url, self._store)
 
+    def login(self, url: str, *, output: PathLike | None = None) -> reports.LoginReport:
+        """Open a browser's window to sign in. When it is closed, the site's cookies are saved."""
+        require_extra("render", "playwright", "login")
+        from nutchpy.fetching.rendering.session import save_session
+        from nutchpy.seeds.lines import typed_url
+
+        url = typed_url(self.settings, url)
+        home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        path = Path(output or home / "nutchpy" / f"{host_of(url)}.cookies.txt").absolute()
+        self._progress.note("Sign in, and then close the browser's window.")
+        with explained_failures():
+            count = save_session(self.settings, url, path)
+        advice = f"To crawl with it, add: -D {shlex.quote(f'access.cookies_file={path}')}"
+        return reports.LoginReport(path=str(path), cookies=count, notes=[advice])
+
     def mergesegs(self, segments: OneOrMany | None = None) -> reports.ReclaimReport:
         """Replace finished segments by one that holds only what is still needed."""
         from nutchpy.tools.merge import mergesegs
@@ -213,6 +230,7 @@ class Crawl:
         dedup: bool = False,
         prune: bool = False,
         focus: bool = False,
+        render: bool = False,
         index: bool = False,
         to: str | None = None,
         every: str | float | None = None,
@@ -236,6 +254,7 @@ class Crawl:
                 "scope.collect": collect,
                 "index.to": to,
                 "focus.enabled": focus or None,
+                "render.mode": "auto" if render and self.settings.render.mode == "off" else None,
             },
             defaults={"schedule.interval": period} if period else None,
         )
@@ -677,7 +696,7 @@ class Crawl:
         from nutchpy.fetching.driver import Fetcher
         from nutchpy.fetching.routes import check_access
 
-        check_access(self.settings)
+        check_access(settings or self.settings)
         if (path := self.settings.access.cookies_file) and not self._cookies:
             from nutchpy.fetching.cookies import read_cookie_file
 

@@ -67,6 +67,10 @@ class WorkerDiedError(NutchpyError):
     """A worker process ended in the middle of a task."""
 
 
+class LoginError(NutchpyError):
+    """A site's sign-in form cannot be used, or did not accept the login."""
+
+
 class NoAnswerError(NutchpyError):
     """A crawl sent requests and none got an answer."""
 

@@ -100,6 +100,13 @@ class Reason(StrEnum):
     PROXY_AUTH = "proxy_auth", "the proxy refused the login"
     PROXY_UNREACHABLE = "proxy_unreachable", "the proxy cannot be reached"
     TUNNEL_REFUSED = "tunnel_refused", "the proxy could not or would not reach the site"
+    SIGN_IN_PAGE = "sign_in_page", "it shows the site's sign-in form"
+    RENDER_TIMEOUT = (
+        "render_timeout",
+        "it did not settle, or show render.wait_for, within render.timeout",
+    )
+    RENDER_FAILED = "render_failed", "it crashed its tab, or took too much of run.memory"
+    RENDER_INCOMPLETE = "render_incomplete", "a script or data from its own site could not be had"
     TRUNCATED = "truncated", "it was cut at fetch.max_bytes"
     UNSUPPORTED_TYPE = (
         "unsupported_type",
@@ -114,6 +121,14 @@ class Reason(StrEnum):
     PLUGIN_ERROR = "plugin_error", "a plug-in failed on it; `nutchpy check URL` shows how"
     SOFT_404 = "soft_404", "the server answers 200, but the page says that there is no such page"
     SITEMAP = "sitemap", "it is a sitemap or a feed, and is read only for its links"
+    NEEDS_JAVASCRIPT = (
+        "needs_javascript",
+        "it is only a shell for scripts; run `nutchpy crawl --render`",
+    )
+    RENDERED_EMPTY = (
+        "rendered_empty",
+        "it stays empty in a browser; robots.txt may forbid its scripts, which -vv shows",
+    )
     NOINDEX = "noindex", "it asks not to be indexed"
     SELF_LINK = "self_link", "it links to its own page"
     REPEATED_LINK = "repeated_link", "its page has the same link already"
@@ -128,7 +143,7 @@ class Reason(StrEnum):
 
 
 # These were read well, but are no content.
-NOT_CONTENT = (Reason.SOFT_404, Reason.SITEMAP)
+NOT_CONTENT = (Reason.SOFT_404, Reason.SITEMAP, Reason.NEEDS_JAVASCRIPT, Reason.RENDERED_EMPTY)
 TLS_FAILURES = (Reason.TLS, Reason.TLS_EXPIRED, Reason.TLS_UNKNOWN_ISSUER, Reason.TLS_WRONG_NAME)
 
 

@@ -104,6 +104,12 @@ class InvertReport(Report):
 
 
 @dataclass(frozen=True, kw_only=True)
+class LoginReport(Report):
+    path: str
+    cookies: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class SitemapReport(Report):
     """What sitemaps gave. `failed` counts sitemaps, and `dropped` the URLs that they list."""
 

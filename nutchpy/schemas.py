@@ -111,6 +111,7 @@ HOSTDB = pa.schema(
         "postponements": pa.int32(),
         "robots": pa.list_(ROBOTS_COPY),
         "updated_at": TIME,
+        "rendering": pa.map_(TEXT, pa.int32()),
         "folders": TEXTS,
     }
 )

@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
+import sys
+from contextlib import closing
 from http.cookiejar import MozillaCookieJar
 from pathlib import Path
 
@@ -327,3 +330,54 @@ class DokuWiki(Daemon):
             "-t",
             self._HOME,
         ]
+
+
+class DjangoAdmin(Daemon):
+    """Django's admin, with a few groups and a user called admin."""
+
+    PASSWORD = "not-a-real-secret"
+    _SETTINGS = """
+SECRET_KEY, DEBUG, ROOT_URLCONF, STATIC_URL = "test", True, "urls", "/static/"
+DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "db"}}
+NAMES = "admin auth contenttypes sessions messages".split()
+INSTALLED_APPS = [f"django.contrib.{name}" for name in NAMES]
+MIDDLEWARE = [
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+]
+TEMPLATES = [{
+    "BACKEND": "django.template.backends.django.DjangoTemplates",
+    "APP_DIRS": True,
+    "OPTIONS": {"context_processors": [
+        "django.template.context_processors.request",
+        "django.contrib.auth.context_processors.auth",
+        "django.contrib.messages.context_processors.messages",
+    ]},
+}]
+"""
+
+    def __init__(self, groups):
+        super().__init__()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment |= {"DJANGO_SETTINGS_MODULE": "settings"}
+        (self.folder / "settings.py").write_text(self._SETTINGS)
+        (self.folder / "urls.py").write_text(
+            "from django.contrib import admin\nfrom django.urls import path\n"
+            "urlpatterns = [path('admin/', admin.site.urls)]"
+        )
+        self._manage("migrate")
+        script = f"User.objects.create_superuser('admin', '', '{self.PASSWORD}')\n"
+        self._manage("shell", "-c", f"{script}for n in {groups}: Group.objects.create(name=n)")
+
+    def command(self):
+        return [sys.executable, "-m", "django", "runserver", "--noreload", self.url[7:]]
+
+    def end_sessions(self):
+        with closing(sqlite3.connect(self.folder / "db")) as database, database:
+            database.execute("DELETE FROM django_session")
+
+    def _manage(self, *arguments):
+        command = [sys.executable, "-m", "django", *arguments]
+        subprocess.run(command, cwd=self.folder, env=self.environment, check=True)

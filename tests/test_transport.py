@@ -29,7 +29,7 @@ def test_any_httpx_transport_serves_the_client():
         return httpx.Response(200, headers=headers, content=gzip.compress(b"Hello"))
 
     client = Client(Settings(), httpx.MockTransport(answer), CookieJars({}))
-    replies = [asyncio.run(client.get(f"https://site.test:8443/{n}?q=|", 100)) for n in (1, 2)]
+    replies = [asyncio.run(client.send(f"https://site.test:8443/{n}?q=|", 100)) for n in (1, 2)]
 
     assert [(found.status, found.body) for found in replies] == [(200, b"Hello")] * 2
     assert asked == [

@@ -136,6 +136,7 @@ def crawl(
     dedup: Annotated[bool, typer.Option("--dedup", help="Mark copies across hosts.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Reclaim space at the end.")] = False,
     focus: Annotated[bool, typer.Option("--focus", help="Keep to the trained topic.")] = False,
+    render: Annotated[bool, typer.Option("--render", help="Use a browser where needed.")] = False,
     index: Annotated[bool, typer.Option("--index", help="Update the index at the end.")] = False,
     to: To = None,
     every: Annotated[
@@ -168,6 +169,7 @@ def crawl(
         dedup=dedup,
         prune=prune,
         focus=focus,
+        render=render,
         index=index,
         to=to,
         every=every,
@@ -177,4 +179,21 @@ def crawl(
     call.raise_alarm(report.attention)
 
 
-COMMANDS = (inject, generate, fetch, parse, updatedb, invertlinks, crawl)
+def login(
+    call: Call,
+    url: Annotated[str, typer.Argument(help="A page of the site.")],
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Where to save the session."),
+    ] = None,
+) -> None:
+    """Sign in to a site in a browser, and save the session.
+
+    \b
+    Example:
+      nutchpy login https://intranet.example.com/
+    """
+    call.show(call.open().login(url, output=output))
+
+
+COMMANDS = (inject, generate, fetch, parse, updatedb, invertlinks, crawl, login)

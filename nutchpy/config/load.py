@@ -177,6 +177,9 @@ def check_settings(settings: Settings) -> None:
         compile_fields(extraction.fields)
     _check_selectors("parse.content", settings.parse.content)
     _check_selectors("parse.exclude", settings.parse.exclude)
+    _check_selectors("render.wait_for", tuple(filter(None, [settings.render.wait_for])))
+    for pattern in settings.render.patterns:
+        check_pattern("render.patterns", pattern)
     if settings.focus.enabled:
         require_extra("focus", "underthesea", "focus.enabled")
     if settings.run.scheduler:
@@ -203,6 +206,8 @@ def _check_site(site: SiteAccess) -> None:
         )
     if site.basic and site.bearer:
         raise SettingsError(f"access.sites: give {site.origin} either basic or bearer, not both.")
+    if site.login and site.login.expect:
+        _check_selectors("access.sites: login.expect", (site.login.expect,))
     for name in site.headers:
         if not _HEADER_NAME.fullmatch(name) or name.lower() in _OWN_HEADERS:
             raise SettingsError(f"access.sites: {name!r} is no header that can be set. Remove it.")

@@ -39,11 +39,18 @@ class AgentSettings(Section, frozen=True):
     user_agents: tuple[str, ...] = ()
 
 
+class FormLogin(Section, frozen=True):
+    url: str
+    fields: Annotated[dict[str, str], Meta(min_length=1)]
+    expect: str | None = None
+
+
 class SiteAccess(Section, frozen=True):
     origin: str
     headers: dict[str, str] = {}
     basic: str | None = None
     bearer: str | None = None
+    login: FormLogin | None = None
     ignore: tuple[Literal["noindex", "nofollow", "robots"], ...] = ()
 
 
@@ -96,6 +103,18 @@ class FetchSettings(Section, frozen=True):
     allow_private: bool = False
     proxy: tuple[str, ...] = ()
     ca_file: str | None = None
+
+
+class RenderSettings(Section, frozen=True):
+    mode: Literal["off", "auto", "always"] = "off"
+    patterns: tuple[str, ...] = ()
+    wait_for: str | None = None
+    timeout: PositiveSeconds = 20.0
+    browser: str | None = None
+
+    @property
+    def is_on(self) -> bool:
+        return self.mode != "off" or bool(self.patterns)
 
 
 class ParseSettings(Section, frozen=True):
@@ -172,6 +191,7 @@ class Settings(Section, frozen=True):
     schedule: ScheduleSettings = ScheduleSettings()
     generate: GenerateSettings = GenerateSettings()
     fetch: FetchSettings = FetchSettings()
+    render: RenderSettings = RenderSettings()
     parse: ParseSettings = ParseSettings()
     extract: ExtractSettings = ExtractSettings()
     index: IndexSettings = IndexSettings()

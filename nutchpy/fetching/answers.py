@@ -13,6 +13,10 @@ from nutchpy.parsing.markup import instant_refresh, refresh_in_page
 from nutchpy.reasons import TLS_FAILURES, Reason, Status
 
 PROXY_FAILURES = frozenset({Reason.PROXY_AUTH, Reason.PROXY_UNREACHABLE})
+# The host answered well, so these say nothing of it.
+_OWN_FAILURES = frozenset(
+    {Reason.SIGN_IN_PAGE, Reason.RENDER_TIMEOUT, Reason.RENDER_FAILED, Reason.RENDER_INCOMPLETE}
+)
 _LASTING_FAILURES = frozenset({*TLS_FAILURES, Reason.PRIVATE_ADDRESS, Reason.PROXY_AUTH})
 
 
@@ -30,6 +34,10 @@ _FETCHED = Verdict(Status.FETCHED)
 
 
 def judge(reply: Reply, url: str, *, was_conditional: bool = False) -> Verdict:
+    if reply.failure in _OWN_FAILURES:
+        is_passing = reply.failure == Reason.RENDER_INCOMPLETE
+        status = Status.EXCLUDED if reply.failure == Reason.SIGN_IN_PAGE else Status.FAILED
+        return Verdict(status, reply.failure, worth_retrying=is_passing)
     if reply.failure or reply.status is None:
         return Verdict(
             Status.DEFERRED if reply.failure in PROXY_FAILURES else Status.FAILED,

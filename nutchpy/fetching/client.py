@@ -15,8 +15,6 @@ from nutchpy.fetching.transport import ERROR_BODY_BYTES
 from nutchpy.reasons import Reason
 from nutchpy.urls.hosts import origin_of
 
-_NO_BODY = httpx.ByteStream(b"")
-
 
 @dataclass(slots=True)
 class Reply:
@@ -45,10 +43,18 @@ class Client:
         self._cookies = cookies
         self.route = lru_cache(maxsize=16_384)(Routes(settings).route)
 
-    async def get(self, url: str, limit: int, headers: dict[str, str] | None = None) -> Reply:
-        reply = Reply()
+    async def send(
+        self,
+        url: str,
+        limit: int,
+        headers: dict[str, str] | None = None,
+        method: str = "GET",
+        content: bytes = b"",
+    ) -> Reply:
+        reply, url = Reply(), url.partition("#")[0]
         try:
-            await self._exchange(self._request(url, limit, headers), url, limit, reply)
+            request = self._request(method, url, limit, headers, content)
+            await self._exchange(request, url, limit, reply)
         except RequestFailedError as error:
             reply.failure, reply.ask_again = error.reason, isinstance(error, AskAgainError)
         except httpx.InvalidURL:
@@ -63,16 +69,24 @@ class Client:
     async def close(self) -> None:
         await self._transport.aclose()
 
-    def _request(self, url: str, limit: int, headers: dict[str, str] | None) -> httpx.Request:
+    def _request(
+        self, method: str, url: str, limit: int, headers: dict[str, str] | None, content: bytes
+    ) -> httpx.Request:
         origin = origin_of(url)
         route = self.route(origin)
         target = url[len(origin) :].encode()
         extensions = {"target": target, "proxy": route.proxy, "max_bytes": limit}
         request = httpx.Request(
-            "GET", url, headers=route.headers, stream=_NO_BODY, extensions=extensions
+            method,
+            url,
+            headers=route.headers,
+            stream=httpx.ByteStream(content),
+            extensions=extensions,
         )
         if headers:
             request.headers.update(headers)
+        if method == "POST":
+            request.headers["Content-Length"] = str(len(content))
         if cookie := self._cookies.header_for(url):
             own = [value.encode() for value in route.headers.get_list("Cookie")]
             request.headers.update([(b"Cookie", b"; ".join([*own, cookie]))])

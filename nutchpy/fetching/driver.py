@@ -14,7 +14,7 @@ from nutchpy.errors import WorkerDiedError
 from nutchpy.fetching.assignments import Assignment, close_assignments
 from nutchpy.fetching.fetchlist import finished_rows, tally
 from nutchpy.fetching.results import recover
-from nutchpy.fetching.task import AuxiliaryFetch, Cookies, FetchTask, Outcome
+from nutchpy.fetching.task import AuxiliaryFetch, Cookies, FetchTask, Outcome, Session
 from nutchpy.reasons import Reason
 from nutchpy.reports import FetchReport
 from nutchpy.runtime.processes import TaskLink
@@ -51,6 +51,7 @@ class Fetcher:
         self.runner = runner
         self.until = until
         self._cookies = cookies
+        self._sessions: dict[str, Session] = {}
         self._began = time.time()
         self._was_cut_short = False  # so any host may have just been asked
 
@@ -91,6 +92,7 @@ class Fetcher:
                 command_began=self._began,
                 was_cut_short=self._was_cut_short,
                 cookies=self._cookies,
+                sessions=self._sessions,
                 auxiliary=auxiliary,
                 sealed=segment.written_paths("crawl_fetch"),
             )
@@ -151,6 +153,7 @@ class Fetcher:
 
     def _keep_cookies(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes:
+            self._sessions.update(outcome.sessions)
             for domain, jar in outcome.cookies.items():
                 if domain in self._cookies or len(self._cookies) < _MAX_COOKIE_DOMAINS:
                     self._cookies[domain] = jar

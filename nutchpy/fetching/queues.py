@@ -10,6 +10,7 @@ from itertools import count, islice
 from typing import Any
 
 from nutchpy.config.settings import Settings
+from nutchpy.errors import LoginError
 from nutchpy.fetching.assignments import Lease, LeaseLostError
 from nutchpy.fetching.fetchlist import Entry, FetchList
 from nutchpy.fetching.results import ResultLog
@@ -41,7 +42,8 @@ async def _fetch_hosts(task: FetchTask, link: TaskLink, lease: Lease) -> Outcome
     urls = FetchList(task.segment, task.hosts, task.limit, task.sealed)
     scheduler = HostScheduler(task, lease)
     log = ResultLog(task.segment.folder, lease)
-    queues = _Queues(task.settings, scheduler, Visitor(task, scheduler, urls), urls, log)
+    visitor = Visitor(task, scheduler, urls)
+    queues = _Queues(task.settings, scheduler, visitor, urls, log)
     work = asyncio.create_task(queues.run())
     try:
         try:
@@ -56,18 +58,21 @@ async def _fetch_hosts(task: FetchTask, link: TaskLink, lease: Lease) -> Outcome
         finally:
             work.cancel()
             await asyncio.wait([work])
+            await visitor.close()
             await scheduler.close()
-        if not work.cancelled() and (error := work.exception()):
-            raise _first_cause(error)
+        error = None if work.cancelled() else work.exception()
+        if error and not isinstance(error := _first_cause(error), LoginError):
+            raise error
         lease.require()
         log.save()
+        if error:
+            raise error
         if link.stop.is_set():
             raise TaskStoppedError
         log.finish()
         traffic = FetchReport(requests=scheduler.requests, answers=scheduler.answers)
-        return Outcome(
-            traffic, scheduler.cookies.changed(), not (lease.is_recalled and work.cancelled())
-        )
+        is_finished = not (lease.is_recalled and work.cancelled())
+        return Outcome(traffic, scheduler.cookies.changed(), is_finished, visitor.sessions())
     finally:
         log.close()
 

@@ -13,8 +13,9 @@ import httpx
 
 from nutchpy.config.load import check_header_text, proxy_url, with_secrets
 from nutchpy.config.settings import Settings, SiteAccess
-from nutchpy.errors import SettingsError
+from nutchpy.errors import SettingsError, require_extra
 from nutchpy.urls.hosts import host_of, site_of
+from nutchpy.urls.normalize import RejectedUrlError, request_form
 from nutchpy.urls.origins import sites_by_origin
 from nutchpy.version import VERSION
 
@@ -25,6 +26,17 @@ _KEY = "access.sites"
 def check_access(settings: Settings) -> None:
     """Check logins, proxies and certificates. It needs the secrets, so only a fetch calls it."""
     headers_by_origin(settings)
+    for site in settings.access.sites:
+        for value in site.login.fields.values() if site.login else ():
+            with_secrets(value, _KEY)
+        try:
+            request_form(site.login.url if site.login else "", site.origin)
+        except RejectedUrlError:
+            raise SettingsError(
+                f"{_KEY}: the login.url of {site.origin} is no web address."
+            ) from None
+    if settings.render.is_on:
+        require_extra("render", "playwright", "Rendering")
     for proxy in settings.fetch.proxy:
         proxy_url(proxy, "fetch.proxy")
     if path := settings.fetch.ca_file:

@@ -25,6 +25,7 @@ from nutchpy.schemas import Row
 from nutchpy.storage.journal import Journal
 from nutchpy.urls.hosts import domain_of, host_of, origin_of, site_of
 from nutchpy.urls.normalize import RejectedUrlError, request_form
+from nutchpy.urls.origins import origins_ignoring
 
 _FIRST_POSTPONEMENT = 300.0
 # Different URLs that must fail in a row before a host is left for later.
@@ -69,6 +70,7 @@ class Host:
             )
             for copy in row.get("robots") or []
         }
+        self.rendering: dict[str, int] = dict(row.get("rendering") or ())
         self.robots_failures: dict[str, tuple[str, float | None]] = {}
         self.robots_locks: dict[str, asyncio.Lock] = {}
         self.closed_because: str | None = None
@@ -121,12 +123,15 @@ class Host:
             self.next_request = time.time() + self.delay
 
     def leave(self) -> None:
-        """The delay runs from the end of a reply, so a server never sees a shorter one."""
         self._in_flight -= 1
-        self._last_end = time.time()
-        self.next_request = max(self.next_request, self._last_end + self.delay)
+        self.keep_delay()
         self._release_limits()
         self._request_ended.set()
+
+    def keep_delay(self) -> None:
+        """The delay runs from the end of a reply, so a server never sees a shorter one."""
+        self._last_end = time.time()
+        self.next_request = max(self.next_request, self._last_end + self.delay)
 
     def pause(self, seconds: float, reason: str) -> None:
         until = time.time() + min(seconds, MAX_PAUSE)
@@ -196,6 +201,7 @@ class Host:
                 for origin, copy in self.robots.items()
             ],
             "updated_at": micros(time.time()),
+            "rendering": list(self.rendering.items()) or None,
         }
 
     def _close_if_wait_is_long(self) -> None:
@@ -243,6 +249,7 @@ class HostScheduler:
         self.requests = self.answers = 0
         self._settings = settings
         self._lease = lease
+        self._own_origins = origins_ignoring(settings, "robots")
         self._command_began = task.command_began
         self._hostdb = hostdb
         # If the last fetch was killed, any host may have just been asked.
@@ -284,22 +291,59 @@ class HostScheduler:
         return self._hosts[site]
 
     async def request(
-        self, url: str, host: Host, limit: int, headers: dict[str, str] | None = None
+        self,
+        url: str,
+        host: Host,
+        limit: int,
+        headers: dict[str, str] | None = None,
+        form: bytes | None = None,
     ) -> Reply:
+        """Ask for a URL in its host's turn, or post a form to it."""
         if not (
             host.has_been_well or host.closed_because or self.client.route(origin_of(url)).proxy
         ):
             await self._resolver.look_up(host_of(url))  # a slow one must not take up a connection
         await host.enter()
         try:
-            self._lease.require()
-            reply = await self.client.get(url, limit, headers)
-            self._lease.require()  # a process that was frozen must not blame the host for it
+            reply = await self._send(url, limit, headers, "POST" if form else "GET", form or b"")
         finally:
             host.leave()
-        if reply.ask_again:
+        if reply.ask_again and not form:
             return await self.request(url, host, limit, headers)
-        log.debug("GET %s: %s", url, reply.failure or reply.status)
+        return reply
+
+    async def request_part(
+        self, url: str, limit: int, headers: dict[str, str], method: str, content: bytes
+    ) -> Reply:
+        """Ask for a script or the like. It belongs to its page's turn, so it does not wait."""
+        host = self.host(host_of(url))
+        if host.closed_because or host.next_request > time.time() + host.delay:
+            raise DeferredError(host.closed_because or Reason.RATE_LIMITED)
+        reply = await self._send(url, limit, headers, method, content)
+        host.keep_delay()
+        if reply.ask_again and method != "POST":
+            return await self.request_part(url, limit, headers, method, content)
+        self.obey_pause(host, reply, judge(reply, url), retry_delay(1))
+        return reply
+
+    async def is_forbidden(self, *urls: str) -> bool:
+        """Whether robots.txt forbids any of these spellings of one URL."""
+        if self._own_origins and origin_of(urls[0]) in self._own_origins:
+            return False
+        robots = await self.robots(urls[0], self.host(host_of(urls[0])))
+        if is_forbidden := any(robots.forbidding_line(url.partition("#")[0]) for url in set(urls)):
+            log.debug("robots.txt forbids %s", urls[0])
+        return is_forbidden
+
+    async def _send(
+        self, url: str, limit: int, headers: dict[str, str] | None, method: str, content: bytes
+    ) -> Reply:
+        self._lease.require()
+        reply = await self.client.send(url, limit, headers, method, content)
+        self._lease.require()  # a process that was frozen must not blame the host for it
+        if reply.ask_again:
+            return reply
+        log.debug("%s %s: %s", method, url, reply.failure or reply.status)
         if reply.failure != Reason.PRIVATE_ADDRESS:
             self.requests += 1
         if reply.status is not None and reply.failure not in PROXY_FAILURES:

@@ -23,10 +23,19 @@ class AuxiliaryFetch:
     typed_site: str | None = None  # counts as a seed's, for this fetch only
 
 
+class Session(NamedTuple):
+    """A login that worked. Its cookies are kept with the others."""
+
+    landing: str  # the page that it led to
+    at_landing: frozenset[str]  # the signs of being signed out that this shows all the same
+    usual: frozenset[str]  # and those that other pages do
+
+
 class Outcome(NamedTuple):
     traffic: FetchReport
     cookies: Cookies  # of the domains that set any
     is_finished: bool
+    sessions: tuple[tuple[str, Session], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +49,7 @@ class FetchTask:
     command_began: float
     was_cut_short: bool
     cookies: Cookies
+    sessions: dict[str, Session]  # by origin
     auxiliary: AuxiliaryFetch | None
     sealed: list[str]  # the segment's files of crawl_fetch so far
     assignment: Assignment | None

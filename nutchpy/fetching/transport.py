@@ -219,6 +219,9 @@ class Transport(httpx.AsyncBaseTransport):
             await loop.run_in_executor(self._threads, self._ask_leniently, curl, message, answer)
             return
         if request.method != "GET":
+            curl.setopt(
+                pycurl.FRESH_CONNECT, True
+            )  # it could not be sent again if a kept one broke
             curl.setopt(pycurl.CUSTOMREQUEST, request.method)
             curl.setopt(pycurl.NOBODY, request.method == "HEAD")
             if request.method != "HEAD":

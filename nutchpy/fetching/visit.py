@@ -3,13 +3,14 @@
 import time
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nutchpy.clock import micros
 from nutchpy.db.hostdb import load_scope
 from nutchpy.fetching.answers import Verdict, judge
 from nutchpy.fetching.client import Reply
 from nutchpy.fetching.fetchlist import Entry, FetchList
+from nutchpy.fetching.login import Login
 from nutchpy.fetching.scheduler import (
     MAX_REDIRECTS,
     DeferredError,
@@ -17,12 +18,15 @@ from nutchpy.fetching.scheduler import (
     HostScheduler,
     retry_delay,
 )
-from nutchpy.fetching.task import FetchTask
+from nutchpy.fetching.task import FetchTask, Session
 from nutchpy.reasons import Reason, Status
 from nutchpy.schemas import Row
 from nutchpy.urls.hosts import domain_of, host_of, origin_of
-from nutchpy.urls.normalize import Normalizer, RejectedUrlError, request_form
-from nutchpy.urls.origins import origins_ignoring
+from nutchpy.urls.normalize import Normalizer, RejectedUrlError, request_form, route_of
+from nutchpy.urls.origins import sites_by_origin
+
+if TYPE_CHECKING:
+    from nutchpy.fetching.rendering.renderer import Renderer
 
 
 @dataclass(slots=True)
@@ -68,7 +72,16 @@ class Visitor:
         if task.auxiliary and task.auxiliary.typed_site:
             self._scope.add(task.auxiliary.typed_site)
         self._urls = urls
-        self._own_origins = origins_ignoring(settings, "robots")
+        self._logins = {
+            origin: Login(origin, site.login, scheduler, task.sessions.get(origin))
+            for origin, site in sites_by_origin(settings)
+            if site.login
+        }
+        self._renderer: Renderer | None = None
+        if settings.render.is_on:
+            from nutchpy.fetching.rendering import renderer
+
+            self._renderer = renderer.Renderer(task, scheduler)
         self._normalize = Normalizer(settings)
 
     async def advance(self, visit: Visit) -> float | None:
@@ -83,7 +96,7 @@ class Visitor:
                     await self._scheduler.robots(visit.url, host)
                     visit.record(Status.FETCHED, None, body=host.robots[origin_of(visit.url)].body)
                     return None
-                if await self._is_forbidden(visit, host):
+                if await self._scheduler.is_forbidden(visit.url, visit.request_url):
                     visit.record(Status.ROBOTS_DENIED, Reason.ROBOTS)
                     return None
                 reply, verdict = await self._request(visit, host)
@@ -103,11 +116,14 @@ class Visitor:
             _record_deferral(visit, error)
             return None
 
-    async def _is_forbidden(self, visit: Visit, host: Host) -> bool:
-        if self._own_origins and origin_of(visit.url) in self._own_origins:
-            return False
-        robots = await self._scheduler.robots(visit.url, host)
-        return any(map(robots.forbidding_line, {visit.url, visit.request_url}))
+    def sessions(self) -> tuple[tuple[str, Session], ...]:
+        return tuple(
+            (origin, login.session) for origin, login in self._logins.items() if login.session
+        )
+
+    async def close(self) -> None:
+        if self._renderer:
+            await self._renderer.close()
 
     def _exclusion(self, entry: Entry) -> str | None:
         """The settings may have changed since the URL was queued."""
@@ -118,11 +134,18 @@ class Visitor:
         return self._scope.reject(entry.url, entry.host)
 
     async def _request(self, visit: Visit, host: Host) -> tuple[Reply, Verdict]:
-        validators = None if visit.hops else _validators(visit.entry)
-        limit = self._settings.fetch.max_bytes
-        reply = await self._scheduler.request(visit.request_url, host, limit, validators)
+        url, limit, renderer = visit.request_url, self._settings.fetch.max_bytes, self._renderer
+        is_unsure = visit.hops or (renderer and renderer.may_render(url, host))
+        validators = None if is_unsure else _validators(visit.entry)
+        if login := self._logins and self._logins.get(origin_of(url)):
+            reply = await login.request(url, limit, validators)
+        else:
+            reply = await self._scheduler.request(url, host, limit, validators)
         visit.attempts += 1
-        verdict = judge(reply, visit.request_url, was_conditional=bool(validators))
+        verdict = judge(reply, url, was_conditional=bool(validators))
+        if renderer and verdict.status == Status.FETCHED:
+            reply = await renderer.shown(url, host, reply)
+            verdict = judge(reply, url)
         is_last = visit.attempts >= self._settings.fetch.attempts
         self._scheduler.obey_pause(
             host, reply, verdict, retry_delay(1 if is_last else visit.attempts)
@@ -138,6 +161,7 @@ class Visitor:
         """Record a redirect, and move the visit to its target if that is for this fetch."""
         try:
             location = request_form(verdict.location or "", visit.request_url)
+            location += route_of(verdict.location or "") or route_of(visit.request_url)
             target = self._normalize(location)
         except RejectedUrlError:
             visit.record(Status.FAILED, Reason.BAD_REDIRECT, http_status=reply.status)

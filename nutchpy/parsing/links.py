@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from operator import add
 from typing import NamedTuple
 
 from nutchpy.document import Document
 from nutchpy.reasons import Reason
 from nutchpy.urls.hosts import host_of
-from nutchpy.urls.normalize import Normalizer, RejectedUrlError
+from nutchpy.urls.normalize import Normalizer, RejectedUrlError, route_of
 from nutchpy.urls.scope import Scope
 
 MAX_ANCHOR_LENGTH = 500
@@ -17,7 +18,7 @@ MAX_ANCHOR_LENGTH = 500
 _ORDINARY_BASE, _MAX_REPEATED_CHARACTERS = 500, 8_000_000
 _CACHE_CHARACTERS = 8_000_000
 # References that depend on the page's own name and not only on its folder.
-_NEEDS_WHOLE_BASE = re.compile(r"[\x00- ]*(?:https?:)?[\x00- ]*(?:\?|$)", re.IGNORECASE)
+_NEEDS_WHOLE_BASE = re.compile(r"[\x00- ]*(?:https?:)?[\x00- ]*(?:[?#]|$)", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -45,12 +46,14 @@ class LinkResolver:
         self._scope = scope
         self._forget()
 
-    def resolve(self, source: str, document: Document, all_nofollow: bool) -> Links:
+    def resolve(
+        self, source: str, document: Document, all_nofollow: bool, has_routes: bool = False
+    ) -> Links:
         if self._cached > _CACHE_CHARACTERS:
             self._forget()
         base, links, dropped = document.base_url, Links(), self.dropped
         folder = self._folders.setdefault(base.partition("?")[0].rpartition("/")[0], {})
-        folder[""] = source if base == source else self._target("", base)
+        folder[""] = source.partition("#")[0] if base == source else self._target("", base)
         for kind, (references, anchors) in document.links.items():
             nofollow = kind.nofollow or all_nofollow
             if len(base) > _ORDINARY_BASE:
@@ -58,6 +61,8 @@ class LinkResolver:
                 dropped[Reason.TOO_MANY_LINKS] += len(references[most:])
                 references, anchors = references[:most], anchors[:most]
             paths = [reference.partition("#")[0] for reference in references]
+            if has_routes:
+                paths = list(map(add, paths, map(route_of, references), strict=True))
             targets = [folder.get(path) or self._learn(path, base, folder) for path in paths]
             pairs = dict.fromkeys(zip(targets, _tidied(anchors), strict=True))
             dropped[Reason.REPEATED_LINK] += len(targets) - len(pairs)

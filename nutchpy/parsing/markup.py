@@ -83,7 +83,7 @@ def instant_refresh(content: str, url: str, base: str | None = None) -> str | No
         target = request_form(found[1], base or url)
     except RejectedUrlError:
         return None
-    return None if target == url else target  # a page that reloads itself
+    return None if target == url.partition("#")[0] else target  # a page that reloads itself
 
 
 def refresh_in_page(body: bytes, content_type: str, url: str) -> str | None:

@@ -18,6 +18,7 @@ from nutchpy.media import HTML_TYPES, media_type
 from nutchpy.parsing.language import language_of
 from nutchpy.parsing.links import LinkResolver, Links
 from nutchpy.parsing.readers import DocumentReader, as_unparsable
+from nutchpy.parsing.shells import RENDERED, SHELL_TEXT, is_shell
 from nutchpy.parsing.substance import gist_of, says_not_found
 from nutchpy.reasons import Reason
 from nutchpy.urls.hosts import origin_of
@@ -146,10 +147,18 @@ class PageParser:
         noindex = noindex and origin_of(page.url) not in self._indexed_anyway
         if not failure and kind in HTML_TYPES and says_not_found(document):
             failure, document.links, document.canonical = Reason.SOFT_404, {}, None
+        is_rendered = RENDERED in page.headers
+        if (
+            not failure
+            and kind in HTML_TYPES
+            and len(document.text) <= SHELL_TEXT
+            and is_shell(page.body)
+        ):
+            failure = Reason.RENDERED_EMPTY if is_rendered else Reason.NEEDS_JAVASCRIPT
         if origin_of(page.url) in self._followed_anyway:
             nofollow = False
             document.drop_nofollow()
-        links = self.resolver.resolve(page.url, document, nofollow)
+        links = self.resolver.resolve(page.url, document, nofollow, is_rendered)
         canonical = document.canonical or canonical_in_header(page.headers.get("link", ""))
         if canonical:
             canonical = self.resolver.queue_canonical(page.url, canonical, document.base_url, links)

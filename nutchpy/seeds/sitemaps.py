@@ -51,6 +51,7 @@ def sitemap_settings(settings: Settings) -> Settings:
     return (
         settings.changed("scope", mode=mode, rules=(), collect=("gz",))
         .changed("urls", rewrites=())
+        .changed("render", mode="off", patterns=())
         .changed("plugins", url_filters=(), url_normalizers=())
         .changed("fetch", max_bytes=max(settings.fetch.max_bytes, MAX_SITEMAP_BYTES))
     )

@@ -15,13 +15,6 @@ from nutchpy.storage.segment import scan_segments
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.versions import Snapshot
 
-_NOT_FOUND = (
-    r"^\W*(error\W*)?404\b|\b404\W*(error|not found|$)|\b(page|file|article|product) not found\b"
-    r"|^\W*not found\b|page (does not|doesn.t|no longer) exists?|(could not|cannot|can.t) be found"
-    r"|seite nicht gefunden|page (non trouvée|introuvable)|página no encontrada"
-    r"|không tìm thấy trang|страница не найдена|页面(不存在|未找到)|找不到(该)?(页面|网页)"
-    r"|ページが見つかりません"
-)
 _SWOLLEN = 20  # URLs
 
 
@@ -76,9 +69,12 @@ CHECKS = {
     "soft_404s": Check(
         "Likely soft 404s",
         "These say that there is no such page, but answer 200. They should answer 404.",
-        f"""
-        SELECT url, title, heading FROM $titles WHERE regexp_matches(title, '{_NOT_FOUND}', 'i')
-            OR regexp_matches(heading, '{_NOT_FOUND}', 'i') ORDER BY url""",
+        "SELECT url, parent AS found_on FROM $crawldb WHERE reason = 'soft_404' ORDER BY url",
+    ),
+    "needs_javascript": Check(
+        "Pages that need JavaScript",
+        "These are only shells for scripts. Run `nutchpy crawl --render` to get their content.",
+        "SELECT url FROM $crawldb WHERE reason = 'needs_javascript' ORDER BY url",
     ),
     "canonical_problems": Check(
         "Canonical problems",
@@ -186,9 +182,9 @@ def audit(snapshot: Snapshot, limit: int) -> AuditReport:
 
 
 def _titles(snapshot: Snapshot, sql: Sql, crawldb: str) -> str:
-    """A relation of the title and first heading of each exported HTML page."""
+    """A relation of the title of each exported HTML page."""
     return sql.temp(f"""
-        SELECT url, host, coalesce(title, '') AS title, coalesce(headings[1], '') AS heading
+        SELECT url, host, coalesce(title, '') AS title
         FROM {scan_segments(sql, snapshot.segments(), "parse_data")}
         JOIN (SELECT url, host, content_segment AS segment FROM {crawldb} WHERE {EXPORTED})
         USING (url, segment) WHERE contains(content_type, 'html')""")

@@ -23,6 +23,7 @@ PLAIN_URL = rf"^https?://{_HOST}{_PORT}/(?:{_SEGMENT}/)*(?:{_SEGMENT})?{_QUERY}$
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _ESCAPE = re.compile(r"%([0-9A-Fa-f]{2})")
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_ROUTE = re.compile(r"#!?/[^#?\s][^#?]*(?:\?(?!id=)[^#]+)?")
 _JSESSIONID = re.compile(r";jsessionid=[^/;]*", re.IGNORECASE)
 
 
@@ -51,6 +52,12 @@ def request_form(reference: str, base: str | None = None) -> str:
     if "@" in url and (login_end := url.find("@", 0, url.index("/", 8))) > 0:
         return url[: url.index(":") + 3] + url[login_end + 1 :]
     return url
+
+
+def route_of(reference: str) -> str:
+    """The `#/guide` with which a script picks a page, without a place in that page. Or nothing."""
+    found = _ROUTE.match(reference, max(reference.find("#"), 0)) if "#" in reference else None
+    return resolve(found[0], "http://a/").removeprefix("http://a/") if found else ""
 
 
 def tidy_escapes(path: str) -> str:
@@ -103,12 +110,15 @@ class Normalizer:
                 self.warnings.append(plugins.failure_warning(step, url, error))
                 raise RejectedUrlError(Reason.PLUGIN_ERROR, self.warnings[-1]) from None
             url = self.tidy(request_form(url))
+        url += route_of(reference)
         if len(url) > self._max_length:
             raise RejectedUrlError(Reason.URL_TOO_LONG)
         return url
 
     def tidy(self, url: str) -> str:
         """Normalise a URL only in ways that surely leave it the same page, in the same folder."""
+        if route := route_of(url):
+            return self.tidy(url.partition("#")[0]) + route
         address, mark, query = url.partition("?")
         if ";" in address or "%" in address:
             # Resolved again, because what is left of "..;jsessionid=1" is a dot segment.

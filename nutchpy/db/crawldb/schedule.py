@@ -35,6 +35,8 @@ def is_due(settings: Settings, now: float, round: Round | None = None) -> str:
     """
     due = f"{_is_due_by(settings.schedule, now)} OR excluded_by <> '{scope_digest(settings)}'"
     due += f" OR {_was_set_by_a_wrong_clock()}"
+    if settings.render.mode != "off":
+        due += f" OR reason = '{Reason.NEEDS_JAVASCRIPT}'"
     if round:  # also what would fall due before the next one
         soon = _is_due_by(settings.schedule, round.began + round.period)
         is_earlier = f"status <> '{Status.UNFETCHED}' AND fetched_at < moment({round.began})"
@@ -81,13 +83,14 @@ def _was_set_by_a_wrong_clock() -> str:
 def validators() -> str:
     """SQL for the `etag` and `last_modified` with which a row is asked for again.
 
-    A page that is lost or held is asked for with none. A date is not sent until the content has
-    stood for a week after a change: if that content was a stand-in, the real file may come back
-    with an older date, and be answered with 304 for ever.
+    A page that is lost, held or only a shell is asked for with none. A date is not sent until the
+    content has stood for a week after a change: if that content was a stand-in, the real file may
+    come back with an older date, and be answered with 304 for ever.
     """
     is_recent = f"changed_at > live_since AND later(changed_at, {SECOND_LOOKS_SPAN}) > fetched_at"
-    return f"""if(lost_at IS NULL, etag, NULL) AS etag,
-        if(lost_at IS NOT NULL OR ({is_recent}), NULL, last_modified) AS last_modified"""
+    is_unsure = f"lost_at IS NOT NULL OR reason = '{Reason.NEEDS_JAVASCRIPT}'"
+    return f"""if({is_unsure}, NULL, etag) AS etag,
+        if({is_unsure} OR ({is_recent}), NULL, last_modified) AS last_modified"""
 
 
 def after_fetch(schedule: ScheduleSettings) -> str:

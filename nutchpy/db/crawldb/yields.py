@@ -4,7 +4,7 @@ It is worked out afresh from the CrawlDB, so neither a kill nor the number of wo
 """
 
 from nutchpy.db.crawldb.status import CRAWLDB, HAS_FILE, REDIRECTS
-from nutchpy.reasons import NOT_CONTENT, Reason, Status
+from nutchpy.reasons import Reason, Status
 from nutchpy.storage.rewrite import rewrite, set_columns
 from nutchpy.storage.sql import Sql, one_of
 from nutchpy.storage.versions import Writer
@@ -16,7 +16,7 @@ _ALIKE = 3  # URLs that make a shape of their own, and pages that make a text a 
 _CATCH_ALL_COPIES = 5
 _LONGEST_WAY = 12
 _IS_WAITING = f"(status = '{Status.UNFETCHED}' AND depth > 0 AND sitemap IS NULL)"
-_IS_NO_CONTENT = f"coalesce(reason IN {one_of(*NOT_CONTENT)}, false)"
+_IS_NO_CONTENT = f"coalesce(reason IN {one_of(Reason.SOFT_404, Reason.SITEMAP)}, false)"
 _MAY_BE_BARREN = f"""(
     noindex OR duplicate_of IS NOT NULL OR copy_of IS NOT NULL OR gist IS NOT NULL
     OR status IN {REDIRECTS} OR {_IS_NO_CONTENT})"""
