@@ -13,7 +13,7 @@ _CONFIG = """
 daemon off; master_process off; pid nginx.pid; error_log error.log;
 events {{ worker_connections 4096; }}
 http {{
-    types {{ text/html html; }}
+    types {{ text/html html; text/javascript js; text/css css; }}
     default_type application/octet-stream;
     log_format timed "$msec $server_protocol"; access_log {log};
     log_not_found off; sendfile on; keepalive_requests 100000; gzip_static on;

@@ -133,7 +133,7 @@ def test_collected_files_are_saved_under_safe_names(site, cli, tmp_path):
     wanted = {
         "/a/report.pdf": paper + b"\n%a",
         "/b/REPORT.pdf": paper + b"\n%b",
-        "/download?id=3": paper,
+        "/download?id=3": paper + b"\n%c",
         "/..%2F..%2F-rf%00%0A.zip": archive,
         f"/{'%E6%97%A5' * 200}.zip": archive + b"2",
     }
@@ -182,7 +182,8 @@ def test_the_advice_on_collecting_from_earlier_pages_works(site, cli):
     assert "earlier pages" not in cli(*again).stderr and "/a.zip" in site.requested
 
 
-def test_downloads_are_known_by_their_offered_name_or_type(site, crawl, tmp_path):
+def test_downloads_are_known_by_their_offered_name_or_type(site, open_crawl, tmp_path):
+    crawl = open_crawl(scope__keep_copies=True)
     offered = {
         "Content_Type": "application/octet-stream",
         "Content_Disposition": "inline; filename=a.ZIP",

@@ -7,8 +7,8 @@ STORY = html(text="One story")
 
 
 def test_copies_are_marked_and_the_survivor_recorded(site, cli, crawl):
-    site.serve("/", html("/story", "/story?print=1", "/mirror/story", "/x", "/y", "/app1", "/app2"))
-    for path in ("/story", "/story?print=1", "/mirror/story"):
+    site.serve("/", html("/story", "/story?v=1", "/mirror/story", "/x", "/y", "/app1", "/app2"))
+    for path in ("/story", "/story?v=1", "/mirror/story"):
         site.serve(path, STORY)
     site.serve("/x", "<img src=x.png>"), site.serve("/y", "<img src=y.png>")
     site.serve("/app1", "<div id=app></div>"), site.serve("/app2", "<div id=app></div>")
@@ -17,7 +17,7 @@ def test_copies_are_marked_and_the_survivor_recorded(site, cli, crawl):
 
     assert summary["dedup"]["duplicates"] == 2
     copies = {path: row for path, row in rows(crawl, site).items() if row["status"] == "duplicate"}
-    assert sorted(copies) == ["/mirror/story", "/story?print=1"]
+    assert sorted(copies) == ["/mirror/story", "/story?v=1"]
     assert {row["duplicate_of"] for row in copies.values()} == {f"{site.url}/story"}
     assert cli.json("export", "-o", "pages.jsonl")["left_out"] == {"duplicate": 2}
     assert cli.json("dedup")["marked"] == 0
@@ -58,6 +58,7 @@ def test_every_live_body_is_exported_whatever_happens(site, crawl):
         crawl.accept(site.host)
         live = set(texts.values()) - {None, "noindex"}
         assert {page["text"] for page in pages(crawl).values()} == live
+        assert len(pages(crawl)) == len(live)
         crawl.dedup()
         after = rows(crawl, site), pages(crawl, site)
         assert sorted(page["text"] for page in after[1].values()) == sorted(live)

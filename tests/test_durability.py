@@ -235,7 +235,8 @@ def test_a_full_disk_in_every_stage(sites, tmp_path, small_disk):
     check_no_leftovers(cramped.folder)
 
 
-def test_a_reader_keeps_its_version_while_old_data_is_swept(site, crawl, tmp_path):
+def test_a_reader_keeps_its_version_while_old_data_is_swept(site, open_crawl, tmp_path):
+    crawl = open_crawl(scope__keep_copies=True)
     paths = [f"/{number}" for number in range(3)]
     for path in paths:
         site.serve(path, html(text="old"), html(text="new"))

@@ -88,7 +88,7 @@ def test_refilter(site, open_crawl, cli, tmp_path):
     site.fallback = reply(html("/", text="stored"))
     site.serve("/", html("/a?sid=1", "/a?sid=2", "/b?sid=1", "/b", "/ads/1", "/file.zip"))
     site.serve("/file.zip", reply(b"PK\0", Content_Type="application/zip"))
-    crawl = open_crawl()
+    crawl = open_crawl(scope__keep_copies=True)
     crawl.crawl(site.url, collect="zip")
     assert len(indexed(crawl, site)) == 6
     (tmp_path / "nutchpy.toml").write_text("scope.rules = ['-/ads/']\nurls.drop_params = ['sid']")

@@ -130,8 +130,9 @@ def test_audit(site, crawled, cli, open_crawl, tmp_path):
 def test_sql(site, crawled, cli):
     join = """SELECT p.title, count(*) AS n, sum(f.attempts) AS n
         FROM pages p JOIN fetches f USING (url) JOIN linkdb l USING (url), hostdb
-        WHERE p.url LIKE '%/soft' AND text = '' GROUP BY 1"""
-    assert cli.json("sql", join) == {"rows": [{"title": "Oops, page not found", "n": 1, "n_1": 1}]}
+        WHERE p.url LIKE '%/twin-1' AND text = '' GROUP BY 1"""
+    title = "<script>alert(1)</script>\x1b[2J"
+    assert cli.json("sql", join) == {"rows": [{"title": title, "n": 1, "n_1": 1}]}
     assert (
         json.loads(cli("sql", "-", "--format", "json", stdin="FROM crawldb WHERE false").stdout)
         == []

@@ -80,7 +80,8 @@ def test_ranks_edges_and_anchors(sites, crawl, cli, tmp_path, small_files):
     assert weights == {pair: count for pair, count in between.items() if pair[0] != pair[1]}
 
 
-def test_rank_steers_generate_and_search(site, crawl):
+def test_rank_steers_generate_and_search(site, open_crawl):
+    crawl = open_crawl(scope__keep_copies=True)
     site.fallback = reply(html("/popular"))
     site.serve("/lonely", html(text="walnut"))
     site.serve("/popular", html(text="walnut"))

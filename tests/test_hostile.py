@@ -137,7 +137,8 @@ VIETNAMESE = (
 )
 
 
-def test_legacy_and_undeclared_charsets(site, crawl):
+def test_legacy_and_undeclared_charsets(site, open_crawl):
+    crawl = open_crawl(scope__keep_copies=True)
     texts = {"gbk": CHINESE, "shift_jis": JAPANESE, "euc-jp": JAPANESE, "windows-1251": RUSSIAN}
     texts |= {"koi8-r": RUSSIAN, "windows-1258": VIETNAMESE, "utf-8": VIETNAMESE}
     answers = {}

@@ -120,7 +120,7 @@ CLUMSY = f"{__name__}:Clumsy"
 )
 def test_a_plugin_that_fails_costs_one_page(site, open_crawl, setting):
     site.fallback = reply(html("/bad", "/good"))
-    crawl = open_crawl(**setting)
+    crawl = open_crawl(scope__keep_copies=True, **setting)
 
     report = crawl.crawl(site.url).parse
 
@@ -132,7 +132,11 @@ def test_a_plugin_that_fails_costs_one_page(site, open_crawl, setting):
 
 def test_a_destination_that_fails_costs_one_page(site, open_crawl):
     site.fallback = reply(html("/bad", "/good"))
-    report = open_crawl(plugins__destinations={"mine": CLUMSY}).crawl(site.url, to="mine://").index
+    report = (
+        open_crawl(scope__keep_copies=True, plugins__destinations={"mine": CLUMSY})
+        .crawl(site.url, to="mine://")
+        .index
+    )
     assert (report.indexed, report.refused) == (2, {"plugin_error": 1})
 
 

@@ -152,7 +152,7 @@ def test_batches_are_bounded_in_bytes(site, sites, open_crawl):
     elastic = Elasticsearch(server)
     site.fallback = reply(html(text='"é" ' * 4000))
     site.serve("/1", html(text='"é" ' * 40_000))
-    crawl = open_crawl(index__batch_bytes="64KB")
+    crawl = open_crawl(scope__keep_copies=True, index__batch_bytes="64KB")
     crawl.crawl(f"{site.url}/{{1..9}}", expand=True)
 
     report = crawl.index(to=elastic.address)

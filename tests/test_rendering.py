@@ -127,9 +127,7 @@ def test_a_sample_decides_for_each_folder(site, open_crawl):
     crawl.crawl([site.url + path for path in paths])
     cycle(crawl, add_days=31)
 
-    assert [path for path, text in texts(crawl, site).items() if "Reviews" in text] == sorted(
-        paths[6:]
-    )
+    assert {path for path, text in texts(crawl, site).items() if "Reviews" in text} == {*paths[6:]}
     assert site.requested.count("/seen") == 2
 
 
@@ -172,7 +170,7 @@ def test_the_browser_has_no_network_of_its_own(sites, open_crawl):
         for (const url of [far, '/closed', '/bounce', '/bounce2', '/logout']) fetch(url);
         fetch('/item', {{method: 'DELETE'}});
         fetch('{partner.url}/secret').then(answer => answer.text()).then(text => app.append(text));
-        for (const place of [far, location.origin]) new WebSocket(place.replace('http', 'ws') + '/ws');
+        for (const place of [far, location.origin]) new WebSocket(place + '/socket');
         new Worker(URL.createObjectURL(new Blob([`fetch('${{far}}'); new WebSocket('${{far}}')`])));
         navigator.sendBeacon(far), window.open(far), navigator.serviceWorker.register('/worker.js');
         app.innerHTML = `<p>Tried</p><img src=/image><iframe src=${{far}}></iframe><iframe></iframe>

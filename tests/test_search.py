@@ -183,7 +183,8 @@ def test_a_folder_of_the_users_is_never_emptied(site, crawl, tmp_path):
     assert (tmp_path / "index/notes.txt").read_text() == "mine"
 
 
-def test_a_killed_index_run_doubles_nothing(site, crawl, cli, tmp_path):
+def test_a_killed_index_run_doubles_nothing(site, open_crawl, cli, tmp_path):
+    crawl = open_crawl(scope__keep_copies=True)
     site.fallback = reply(html(text=" ".join(map(str, range(5000)))))
     crawl.crawl(f"{site.url}/{{1..600}}", expand=True, depth=1)
     running = cli.start("index")
@@ -196,7 +197,8 @@ def test_a_killed_index_run_doubles_nothing(site, crawl, cli, tmp_path):
     assert crawl.search("4999").total == 600
 
 
-def test_an_update_that_is_killed_while_it_commits_resumes(site, crawl, cli, tmp_path):
+def test_an_update_that_is_killed_while_it_commits_resumes(site, open_crawl, cli, tmp_path):
+    crawl = open_crawl(scope__keep_copies=True)
     site.fallback = reply(html(text="old " * 2000))
     crawl.crawl(f"{site.url}/{{1..300}}", expand=True, depth=1, index=True)
     before = shutil.copytree(tmp_path / "index", tmp_path / "index-before")

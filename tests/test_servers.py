@@ -137,7 +137,8 @@ def test_a_refused_page_stays_owed(server, site, open_crawl):
 
 
 @pytest.mark.parametrize("victim", ["nutchpy", "server"])
-def test_a_kill_in_mid_run_loses_and_doubles_nothing(server, site, crawl, cli, victim):
+def test_a_kill_in_mid_run_loses_and_doubles_nothing(server, site, open_crawl, cli, victim):
+    crawl = open_crawl(scope__keep_copies=True)
     site.fallback = reply(html(text="word " * 4000))
     crawl.crawl(f"{site.url}/{{1..1500}}", expand=True, depth=1)
     to = server.address(victim)
@@ -184,7 +185,8 @@ def test_a_second_copy_of_a_crawl_is_refused(server, site, open_crawl, tmp_path)
 
 
 @pytest.mark.parametrize("server", ["MongoDb"], indirect=True)
-def test_a_server_restored_after_an_interrupted_run(server, site, crawl, cli):
+def test_a_server_restored_after_an_interrupted_run(server, site, open_crawl, cli):
+    crawl = open_crawl(scope__keep_copies=True)
     site.fallback = reply(html(text="old " * 4000))
     to = server.address("restored")
     crawl.crawl(f"{site.url}/{{1..600}}", expand=True, depth=1, to=to)

@@ -29,7 +29,7 @@ def test_the_file_is_read_and_overridden(tmp_path, encoding):
         ("fetch.delay", "soon", "duration"),
         ("fetch.delay", float("nan"), "fetch.delay"),
         ("fetch.per_host", 0, ">= 1"),
-        ("scope.mode", "site", "domain, host, web"),
+        ("scope.mode", "site", "domain, host, path, web"),
         ("scope.rules", ["private"], "with + (accept)"),
         ("scope.rules", ["-("], "regular expression"),
         ("urls.rewrites", [["a", r"\9"]], "regular expression"),

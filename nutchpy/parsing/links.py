@@ -53,7 +53,7 @@ class LinkResolver:
             self._forget()
         base, links, dropped = document.base_url, Links(), self.dropped
         folder = self._folders.setdefault(base.partition("?")[0].rpartition("/")[0], {})
-        folder[""] = source.partition("#")[0] if base == source else self._target("", base)
+        folder[""] = source if base == source and "#" not in base else self._target("", base)
         for kind, (references, anchors) in document.links.items():
             nofollow = kind.nofollow or all_nofollow
             if len(base) > _ORDINARY_BASE:

@@ -29,7 +29,9 @@ def is_shell(body: bytes) -> bool:
     if not has_scripts(body) or may_explode(body):
         return False
     tree = LexborHTMLParser(body)
-    if not (tree.body and tree.css_first(_CODE)) or len(_text(tree)) > SHELL_TEXT:
+    if not (tree.body and tree.css_first(_CODE)) or tree.css_first("template[shadowrootmode]"):
+        return False
+    if len(_text(tree)) > SHELL_TEXT:
         return False
     return any(
         _WAITING.fullmatch(place.text(strip=True)) and not place.css_first(_SHOWN)
