@@ -1,7 +1,7 @@
 """The peer for rendering: Crawlee on Playwright, storing each page's text.
 
 Usage: crawlee_peer.py OUTPUT playwright|adaptive SEED
-It shows eight pages at once, as nutchpy does.
+It shows four pages at once, as nutchpy does.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ async def main(output: str, kind: str, seed: str) -> None:
     common = {
         "storage_client": MemoryStorageClient(),
         "concurrency_settings": ConcurrencySettings(
-            min_concurrency=8, desired_concurrency=8, max_concurrency=8
+            min_concurrency=4, desired_concurrency=4, max_concurrency=4
         ),
         "configure_logging": False,
     }

@@ -73,9 +73,12 @@ def report(name: str, result: object, target: str = "", met: bool | None = None)
 
 
 def _resident(pid: int) -> int:
-    total = 0
+    """A browser's many processes share its code, which counts once."""
+    total = browser_code = 0
     with suppress(psutil.Error):
         parent = psutil.Process(pid)
         for process in (parent, *parent.children(recursive=True)):
-            total += process.memory_info().rss
-    return total
+            memory = process.memory_info()
+            shared = memory.shared if process.name().startswith("chrom") else 0
+            total, browser_code = total + memory.rss - shared, max(browser_code, shared)
+    return total + browser_code

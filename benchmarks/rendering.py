@@ -16,7 +16,8 @@ from benchmarks.nginx import serve_folders
 from nutchpy import Crawl
 
 PEER = Path(__file__).with_name("crawlee_peer.py")
-OPTIONS = ("--depth", 20, "-Dfetch.delay=0", "-Dfetch.per_host=8")
+BROWSER = shutil.which("chromium")
+OPTIONS = ("--depth", 20, "-Dfetch.delay=0", "-Dfetch.per_host=8", f"-Drender.browser={BROWSER}")
 _SHELL = """<!doctype html><title>{title}</title><div id=app></div>
 <script src=/vue.js></script><script src=/app.js></script>"""
 _APP = """

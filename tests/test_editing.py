@@ -91,7 +91,9 @@ def test_refilter(site, open_crawl, cli, tmp_path):
     crawl = open_crawl(scope__keep_copies=True)
     crawl.crawl(site.url, collect="zip")
     assert len(indexed(crawl, site)) == 6
-    (tmp_path / "nutchpy.toml").write_text("scope.rules = ['-/ads/']\nurls.drop_params = ['sid']")
+    (tmp_path / "nutchpy.toml").write_text(
+        "scope = {rules = ['-/ads/'], keep_copies = true}\nurls.drop_params = ['sid']"
+    )
     before, requests = outcome(crawl), len(site.log)
     assert cli.json("updatedb", "--refilter", "--dry-run")["urls"] == 4
     assert outcome(crawl) == before

@@ -84,7 +84,7 @@ def test_normalising_twice_changes_nothing():
 )
 def test_any_reference_is_refused_or_gives_a_plain_url(pieces):
     if url := or_none(normalize, "".join(pieces), "http://a.test/folder/page?q"):
-        assert re.fullmatch(r"https?://[^/@#\s]+/[^#\s]*", url) and url.isascii()
+        assert re.fullmatch(r"https?://[^/@#\s]+/[^#\s]*(#!?/[^#\s]+)?", url) and url.isascii()
         assert normalize(url) == url
         assert normalize(f"{url}#part") == url
         assert isinstance(Scope(Settings(), ["a.test"]).reject(url, host_of(url)), str | None)

@@ -190,7 +190,7 @@ class PageParser:
             details_digest=_digest(details.encode(errors="replace"))[:16],
             body_digest=_digest(page.body) if is_comparable else None,
         )
-        if is_comparable and text and not failure:
+        if is_comparable and kind in HTML_TYPES and not failure:
             parsed.text_digest = _digest(
                 f"{document.title}\n{document.fields}\n".encode(errors="replace"), text
             )

@@ -2,7 +2,7 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from nutchpy.parsing.hazards import may_explode
 
@@ -28,7 +28,7 @@ def is_shell(body: bytes) -> bool:
     """A short page with a counter is none: there must be an empty place for a script to fill."""
     if not has_scripts(body) or may_explode(body):
         return False
-    tree = LexborHTMLParser(body)
+    tree = LexborHTMLParser(body, options=LexborDocumentOptions.WO_EVENTS)
     if not (tree.body and tree.css_first(_CODE)) or tree.css_first("template[shadowrootmode]"):
         return False
     if len(_text(tree)) > SHELL_TEXT:

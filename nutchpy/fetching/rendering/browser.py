@@ -18,7 +18,17 @@ from nutchpy.storage.store import unique_name
 
 log = logging.getLogger(__name__)
 
+_LIGHTER = "chromium-headless-shell"
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+# The first are those that Playwright turns off, whose list this one replaces. The rest draw a
+# toolbar that nobody sees, or make a new frame for each page.
+_UNWANTED_FEATURES = """
+    AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose HttpsUpgrades
+    HttpsFirstBalancedModeAutoEnable LensOverlay MediaRouter PaintHolding OptimizationHints
+    AvoidCorsURLLoaderRestartOnRedirect NetworkTimeServiceQuerying AimEnabled PreconnectToSearch
+    Translate InitialWebUI WebUIReloadButton WebUIOmniboxPopup WebUIOmniboxAimPopup
+    WebUIOmniboxFullPopup PreloadTopChromeWebUI RenderDocument SpareRendererForSitePerProcess
+""".split()
 _FLAGS = [
     # No name or address resolves, so only what a route answers can load.
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -28,16 +38,18 @@ _FLAGS = [
     "--disable-gpu",
     "--blink-settings=imagesEnabled=false",
     "--disable-remote-fonts",
+    f"--disable-features={','.join(_UNWANTED_FEATURES)}",
 ]
 _WORKER_SHARE, _TAB_SHARE = 250 * MB, 150 * MB
-_MOST_TABS = 8
+_MOST_TABS = 4
 _PAGES_A_TAB = 100  # Playwright keeps every request of a tab until that closes
 _WATCH_EVERY = 0.25
 
 
-def launch_options(settings: Settings) -> list[dict[str, Any]]:
+def launch_options(settings: Settings, *, has_window: bool = False) -> list[dict[str, Any]]:
     """The ways to start a browser, the best first. Root, and some containers, allow no sandbox."""
-    path = settings.render.browser or next(filter(None, map(shutil.which, _NAMES)), None)
+    names = _NAMES if has_window else (_LIGHTER, *_NAMES)
+    path = settings.render.browser or next(filter(None, map(shutil.which, names)), None)
     places = [{"executable_path": path}] if path else [{"channel": "chrome"}, {}]
     is_root = hasattr(os, "geteuid") and os.geteuid() == 0
     sandboxes = [False] if is_root else [True, False]

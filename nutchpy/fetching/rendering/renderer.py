@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 from playwright.async_api import Error
@@ -29,6 +30,7 @@ class Renderer:
         self._settings = task.settings.render
         self._limit = task.settings.fetch.max_bytes
         self._patterns = [re.compile(pattern) for pattern in self._settings.patterns]
+        self._sampling: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._chromium = Chromium(task.settings)
         self._resources = Resources(task.settings, scheduler, task.command_began)
 
@@ -46,24 +48,23 @@ class Renderer:
         if self._settings.mode == "off":
             return reply
         shape = _shape(url, host)
-        samples = host.rendering.setdefault(shape, 0)
+        host.rendering.setdefault(shape, 0)
         if not has_scripts(reply.body):
             return reply
-        if samples == _NEEDED or is_shell(reply.body):
+        if is_shell(reply.body):
             return await self._render(url, reply)
-        # A page with much to say is seldom incomplete, so one of those is enough for a host.
-        if samples >= _SAMPLES or (any(host.rendering.values()) and not is_thin(reply.body)):
-            return reply
-        rendered = await self._render(url, reply)
-        if (
-            not rendered.failure
-            and rendered.status == 200
-            and adds_content(reply.body, rendered.body)
-        ):
+        if _wants_sample(host, shape, reply.body):
+            async with self._sampling[host.site]:  # the others wait for what it shows
+                if _wants_sample(host, shape, reply.body):
+                    return await self._sample(url, host, shape, reply)
+        return await self._render(url, reply) if host.rendering[shape] == _NEEDED else reply
+
+    async def _sample(self, url: str, host: Host, shape: str, reply: Reply) -> Reply:
+        shown = await self._render(url, reply)
+        if not shown.failure and shown.status == 200 and adds_content(reply.body, shown.body):
             host.rendering[shape] = _NEEDED
-            return rendered
-        if host.rendering[shape] != _NEEDED:
-            host.rendering[shape] += 1
+            return shown
+        host.rendering[shape] += 1
         return reply
 
     async def close(self) -> None:
@@ -103,6 +104,12 @@ class Renderer:
             truncated=plain.truncated or len(body) >= self._limit,
             packed=None,
         )
+
+
+def _wants_sample(host: Host, shape: str, body: bytes) -> bool:
+    """A page with much to say is seldom incomplete, so one of those is enough for a host."""
+    is_open = 0 <= host.rendering[shape] < _SAMPLES
+    return is_open and (not any(host.rendering.values()) or is_thin(body))
 
 
 def _shape(url: str, host: Host) -> str:

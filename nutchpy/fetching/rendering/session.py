@@ -31,7 +31,7 @@ def save_session(settings: Settings, url: str, path: Path) -> int:
 
 
 def _open_window(playwright: Playwright, settings: Settings) -> Browser:
-    for options in launch_options(settings):
+    for options in launch_options(settings, has_window=True):
         try:
             return playwright.chromium.launch(headless=False, **options)
         except Error as error:
