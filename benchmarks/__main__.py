@@ -15,6 +15,7 @@ from benchmarks import (
     rendering,
     scale,
     soak,
+    status,
     tables,
     text,
 )
@@ -27,6 +28,7 @@ BENCHMARKS = {
         crawls.https,
         crawls.one_site,
         crawls.other_manuals,
+        status.status,
         rendering.render,
         rendering.render_some,
         rendering.render_memory,

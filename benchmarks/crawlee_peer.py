@@ -6,6 +6,7 @@ It shows four pages at once, as nutchpy does.
 
 import asyncio
 import json
+import logging
 import shutil
 import sys
 
@@ -50,4 +51,5 @@ async def main(output: str, kind: str, seed: str) -> None:
 
 
 if __name__ == "__main__":
+    logging.disable()  # the adaptive one logs a traceback each time it turns to the browser
     asyncio.run(main(*sys.argv[1:]))

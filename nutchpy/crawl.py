@@ -21,7 +21,8 @@ import pyarrow as pa
 
 from nutchpy import reports, schemas
 from nutchpy.arguments import ExportFormat, Part, StatusName, TableName, with_checked_arguments
-from nutchpy.config.load import SETTINGS_FILE, load_settings
+from nutchpy.config.load import SETTINGS_FILE, checked_overrides, load_settings
+from nutchpy.config.remembered import storable
 from nutchpy.config.settings import GenerateSettings, Settings
 from nutchpy.config.units import duration_option, parse_moment
 from nutchpy.db.catalog import TABLES
@@ -34,10 +35,11 @@ from nutchpy.runtime.runner import LocalRunner, Runner
 from nutchpy.storage import open_store
 from nutchpy.storage.failures import explained_failures
 from nutchpy.storage.segment import Segment
-from nutchpy.storage.state import latest_version
+from nutchpy.storage.state import Request, latest_version, read_state
 from nutchpy.storage.store import WRITER_LOCK, Store
 from nutchpy.storage.versions import Snapshot, Writer, reading, writing
 from nutchpy.stream import Stream
+from nutchpy.tools.runs import recorded
 from nutchpy.urls.hosts import host_of
 
 if TYPE_CHECKING:
@@ -50,6 +52,7 @@ PathLike = str | os.PathLike[str]
 OneOrMany = PathLike | Iterable[PathLike]
 
 _CYCLES, _PACED_CYCLES = 5, 30
+_STAGED_COMMANDS = ("inject", "fetch", "parse", "sitemap", "check", "crawl", "freegen")
 
 
 @with_checked_arguments
@@ -90,7 +93,7 @@ class Crawl:
         from nutchpy.stages.inject import inject
 
         chunks = _seed_chunks(seeds, expand) or ()
-        with self._writing(create=True) as (writer, runner):
+        with self._writing("inject", create=True) as (writer, runner):
             return inject(writer, check_seeds(self._store, self.settings, runner, chunks))
 
     def generate(
@@ -103,19 +106,21 @@ class Crawl:
             raise UsageError("`add_days=` must be a number of days, up to 36500.")
         _require_positive(top_n=top_n, max_per_host=max_per_host)
         limits = {"generate.top_n": top_n, "generate.max_per_host": max_per_host}
-        with self._writing(self._settings_with(limits), stage="generate") as (writer, _):
-            return generate(writer, writer.settings.generate, add_days)
+        with self._writing("generate", self._settings_with(limits)) as (writer, _):
+            report = generate(writer, writer.settings.generate, add_days)
+            self._run.status = 0 if report.segment else 1
+            return report
 
     def fetch(self, segments: OneOrMany | None = None) -> reports.FetchReport:
         """Download segments, by default all that wait for it. A rerun resumes."""
         from nutchpy.stages.fetch import fetch, is_proxy_down
 
-        with self._fetching() as fetcher:
+        with self._fetching("fetch") as fetcher:
             chosen = _choose(fetcher.writer, segments, "fetch")
             done = (fetch(fetcher, segment) for segment in chosen)
             report = sum(done, reports.FetchReport(notes=_idle(chosen, "fetch")))
-        if is_proxy_down(report):  # every URL stays due, so a shell loop would never end
-            raise NoAnswerError(report.requests, report.left_due, report.notes)
+            if is_proxy_down(report):  # every URL stays due, so a shell loop would never end
+                raise NoAnswerError(report.requests, report.left_due, report.notes)
         return report
 
     def parse(
@@ -124,7 +129,7 @@ class Crawl:
         """Extract text, metadata and links. With `force`, parsed segments are done again."""
         from nutchpy.stages.parse import parse
 
-        with self._writing() as (writer, runner):
+        with self._writing("parse") as (writer, runner):
             chosen = _choose(writer, segments, "parse")
             if force and segments is None:
                 chosen = [item for item in writer.segments() if item.state.stage != "generated"]
@@ -135,7 +140,7 @@ class Crawl:
         """Fold results and new links into the CrawlDB."""
         from nutchpy.stages.updatedb import updatedb
 
-        with self._writing(stage="updatedb") as (writer, _):
+        with self._writing("updatedb") as (writer, _):
             chosen = _choose(writer, segments, "updatedb")
             for segment in chosen:
                 segment.require("parsed")
@@ -146,7 +151,7 @@ class Crawl:
         """Fold links into the LinkDB."""
         from nutchpy.stages.invertlinks import invertlinks
 
-        with self._writing(stage="invertlinks") as (writer, _):
+        with self._writing("invertlinks") as (writer, _):
             chosen = _choose(writer, segments, "invertlinks")
             idle = reports.InvertReport(notes=_idle(chosen, "invertlinks"))
             return invertlinks(writer, chosen) + idle
@@ -157,19 +162,19 @@ class Crawl:
         from nutchpy.seeds.sitemaps import sitemap, sitemap_settings
 
         chunks = _seed_chunks(urls)
-        with self._fetching(create=bool(chunks)) as fetcher:
+        with self._fetching("sitemap", create=bool(chunks)) as fetcher:
             lenient = sitemap_settings(self.settings)
             given = check_seeds(self._store, lenient, fetcher.runner, chunks) if chunks else None
             report = sitemap(fetcher, given)
-        if report.requests and not report.answers:
-            raise NoAnswerError(report.requests, report.failed, report.notes)
+            if report.requests and not report.answers:
+                raise NoAnswerError(report.requests, report.failed, report.notes)
         return report
 
     def dedup(self) -> reports.DedupReport:
         """Mark the copies of one body, and record which page survives."""
         from nutchpy.db.crawldb.duplicates import dedup
 
-        with self._writing(stage="dedup") as (writer, _):
+        with self._writing("dedup") as (writer, _):
             return dedup(writer)
 
     def check(self, url: str) -> reports.CheckReport:
@@ -183,7 +188,9 @@ class Crawl:
             if not latest_version(store):  # trying a proxy should leave no crawl behind
                 store = open_store(stack.enter_context(tempfile.TemporaryDirectory()))
                 settings = settings.changed("run", scheduler=None)
-            fetcher = stack.enter_context(self._fetching(settings, create=True, store=store))
+            fetcher = stack.enter_context(
+                self._fetching("check", settings, create=True, store=store)
+            )
             return check(fetcher, url, self._store)
 
     def login(self, url: str, *, output: PathLike | None = None) -> reports.LoginReport:
@@ -205,7 +212,7 @@ class Crawl:
         """Replace finished segments by one that holds only what is still needed."""
         from nutchpy.tools.merge import mergesegs
 
-        with self._writing(stage="mergesegs") as (writer, _):
+        with self._writing("mergesegs") as (writer, _):
             return mergesegs(writer, None if segments is None else _choose(writer, segments, ""))
 
     def prune(self, *, older_than: str | float = 0, dry_run: bool = False) -> reports.ReclaimReport:
@@ -213,7 +220,7 @@ class Crawl:
         from nutchpy.tools.merge import prune
 
         age = duration_option(older_than, "older_than")
-        with self._writing(stage="prune") as (writer, _):
+        with self._writing("prune") as (writer, _):
             return prune(writer, age, dry_run)
 
     def crawl(
@@ -247,17 +254,20 @@ class Crawl:
         end = math.inf if until is None else parse_moment(until, "until", +1)
         if end <= time.time():
             raise UsageError(f"`until={until!r}` is past. Give a later time, or a duration.")
-        settings = self._settings_with(
-            {
-                "generate.top_n": top_n,
-                "generate.max_per_host": max_per_host,
-                "scope.collect": collect,
-                "index.to": to,
-                "focus.enabled": focus or None,
-                "render.mode": "auto" if render and self.settings.render.mode == "off" else None,
-            },
-            defaults={"schedule.interval": period} if period else None,
+        options = {
+            "generate.top_n": top_n,
+            "generate.max_per_host": max_per_host,
+            "scope.collect": collect,
+            "index.to": to,
+            "focus.enabled": focus or None,
+            "render.mode": "auto" if render and self.settings.render.mode == "off" else None,
+        }
+        flags = {"sitemaps": sitemaps, "dedup": dedup, "prune": prune, "index": index or bool(to)}
+        request, overrides = self._resumed(
+            flags | {"depth": depth, "max_pages": max_pages}, options
         )
+        settings = self._settings_with(overrides, {"schedule.interval": period} if period else None)
+        depth, max_pages = request.arguments.get("depth"), request.arguments.get("max_pages")
         if settings.focus.enabled:
             from nutchpy.focus.model import load_topic
 
@@ -266,7 +276,8 @@ class Crawl:
         is_paced = settings.focus.enabled and max_pages is not None
         depth = depth or (_PACED_CYCLES if is_paced else _CYCLES)
         is_paced &= settings.generate.top_n == GenerateSettings().top_n
-        plan = Plan(depth, max_pages, is_paced, sitemaps, dedup, prune, index or bool(to))
+        flags = {name: name in request.arguments for name in flags}
+        plan = Plan(depth, max_pages, is_paced, request=request, round=None, **flags)
         if plan.index and settings.index.to:  # a slip should show before the crawl, not after
             from nutchpy.indexing.addresses import address_of
 
@@ -276,11 +287,11 @@ class Crawl:
         def run(round: Round | None) -> reports.CrawlReport:
             nonlocal unread
             chunks, unread = unread, None
-            with self._fetching(settings, create=bool(chunks), until=end) as fetcher:
+            with self._fetching("crawl", settings, create=bool(chunks), until=end) as fetcher:
                 given = (
                     check_seeds(self._store, settings, fetcher.runner, chunks) if chunks else None
                 )
-                return crawl(fetcher, given, replace(plan, round=round))
+                return crawl(fetcher, given, replace(plan, round=round), self._run)
 
         if not period:
             return run(None)
@@ -292,7 +303,7 @@ class Crawl:
         from nutchpy.seeds.check import check_seeds
 
         chunks = _seed_chunks(urls, expand) or ()
-        with self._fetching(create=True) as fetcher:
+        with self._fetching("freegen", create=True) as fetcher:
             return freegen(fetcher, check_seeds(self._store, self.settings, fetcher.runner, chunks))
 
     def verify(self, *, repair: bool = False) -> reports.VerifyReport:
@@ -305,7 +316,7 @@ class Crawl:
                 return verify.verify(snapshot)
         from nutchpy.cycle import catch_up
 
-        with self._writing(stage="verify", upgrade=False) as (writer, runner):
+        with self._writing("verify", upgrade=False) as (writer, runner):
             report = verify.repair(writer)
             catch_up(writer, runner, unfinished_too=True)
             return report
@@ -490,11 +501,21 @@ class Crawl:
         self._progress.start("index", None)
         with (
             self._reading(settings) as snapshot,
+            recorded(snapshot, "index") as run,
             self._running(snapshot) as runner,
         ):
             chosen = None if segments is None else list(map(snapshot.segment, _listed(segments)))
             report = index(snapshot, runner, chosen, full)
-            return replace(report, attention=needs_attention(snapshot) + report.attention)
+            run.alert(attention := needs_attention(snapshot) + report.attention)
+            return replace(report, attention=attention)
+
+    def status(self, *, limit: int = 10) -> reports.StatusReport:
+        """The last runs, what needs attention, and what is due when."""
+        from nutchpy.tools.status import status
+
+        _require_positive(limit=limit)
+        with self._reading() as snapshot:
+            return status(snapshot, limit)
 
     def search(self, query: str, *, limit: int = 10, page: int = 1) -> reports.SearchReport:
         """Ask the embedded index. A query has words, "phrases", site:HOST and lang:CODE."""
@@ -515,7 +536,7 @@ class Crawl:
 
         if not 0 < damping <= 0.99:
             raise UsageError("`damping=` must be above 0, and at most 0.99.")
-        with self._writing(stage="linkrank") as (writer, _):
+        with self._writing("linkrank") as (writer, _):
             return linkrank(writer, damping)
 
     def graph(self, level: Literal["page", "host"] = "page") -> Stream:
@@ -605,7 +626,7 @@ class Crawl:
         """Remove the URLs that a regular expression matches."""
         from nutchpy.tools.edit import forget
 
-        with self._writing(stage="forget") as (writer, runner):
+        with self._writing("forget") as (writer, runner):
             trial = forget(writer, pattern, status, True)  # first, so that a slip changes nothing
             if dry_run:
                 return trial
@@ -617,7 +638,7 @@ class Crawl:
         """Make URLs due now: those that match, or else those that failed."""
         from nutchpy.tools.edit import retry
 
-        with self._writing(stage="retry") as (writer, _):
+        with self._writing("retry") as (writer, _):
             return retry(writer, pattern, status, dry_run)
 
     def accept(self, host: str, *, dry_run: bool = False) -> reports.EditReport:
@@ -626,7 +647,7 @@ class Crawl:
         from nutchpy.tools.edit import accept
 
         name = host_of(typed_url(self.settings, host if "://" in host else f"http://{host}"))
-        with self._writing(stage="accept") as (writer, _):
+        with self._writing("accept") as (writer, _):
             return accept(writer, name, dry_run)
 
     def refilter(self, *, dry_run: bool = False) -> reports.EditReport:
@@ -634,12 +655,31 @@ class Crawl:
         from nutchpy.cycle import catch_up
         from nutchpy.tools.refilter import refilter
 
-        with self._writing(stage="refilter") as (writer, runner):
+        with self._writing("refilter") as (writer, runner):
             if dry_run:
                 return refilter(writer, runner, dry_run)
             report = _end_unfinished(writer, runner) + refilter(writer, runner, dry_run)
             catch_up(writer, runner, unfinished_too=True)
             return report
+
+    def _resumed(
+        self, arguments: Mapping[str, object], options: Mapping[str, object]
+    ) -> tuple[Request, dict[str, object]]:
+        """What an unfinished crawl was asked, under what is asked now, and the settings of both."""
+        given = {key: value for key, value in options.items() if value is not None}
+        overrides = checked_overrides(self._overrides) | given
+        asked = {name: int(value) for name, value in arguments.items() if value}  # type: ignore[call-overload]
+        with explained_failures():
+            version = latest_version(self._store)
+            state = read_state(self._store, version) if version else None
+        if state and state.cycles_done is not None and (earlier := state.request):
+            if missing := [key for key in earlier.secret_keys if key not in overrides]:
+                raise UsageError(
+                    f"the unfinished crawl was given {missing[0]}, which may hold a secret and was "
+                    f"not stored. Give it again, or go on without it by -D {missing[0]}="
+                )
+            asked, overrides = earlier.arguments | asked, earlier.settings | overrides
+        return Request(asked, *storable(overrides)), overrides
 
     def _settings_with(
         self, options: Mapping[str, object], defaults: Mapping[str, object] | None = None
@@ -651,11 +691,11 @@ class Crawl:
     @contextmanager
     def _writing(
         self,
+        command: str,
         settings: Settings | None = None,
         *,
         create: bool = False,
         upgrade: bool = True,
-        stage: str = "",
         store: Store | None = None,
     ) -> Iterator[tuple[Writer, Runner]]:
         settings = settings or self.settings
@@ -664,10 +704,11 @@ class Crawl:
             writing(
                 store or self._store, settings, TABLES if upgrade else (), create=create
             ) as writer,
+            recorded(writer, command) as self._run,
             self._running(writer) as runner,
         ):
-            if stage:
-                self._progress.start(stage, None)
+            if command not in _STAGED_COMMANDS:
+                self._progress.start(command, None)
             yield writer, runner
 
     @contextmanager
@@ -687,6 +728,7 @@ class Crawl:
     @contextmanager
     def _fetching(
         self,
+        command: str,
         settings: Settings | None = None,
         *,
         create: bool = False,
@@ -701,7 +743,7 @@ class Crawl:
             from nutchpy.fetching.cookies import read_cookie_file
 
             self._cookies = read_cookie_file(path)
-        with self._writing(settings, create=create, store=store) as (writer, runner):
+        with self._writing(command, settings, create=create, store=store) as (writer, runner):
             yield Fetcher(writer, runner, self._cookies, until)
 
     @contextmanager

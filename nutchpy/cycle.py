@@ -2,7 +2,6 @@
 
 import logging
 import math
-import shlex
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,25 +9,27 @@ from dataclasses import dataclass, replace
 from nutchpy.clock import as_datetime, micros
 from nutchpy.config.settings import GenerateSettings
 from nutchpy.db.crawldb.duplicates import dedup
-from nutchpy.db.crawldb.schedule import DueUrls, Round, unfinished_segments
-from nutchpy.db.crawldb.status import CRAWLDB
+from nutchpy.db.crawldb.schedule import DueUrls, Round, advice_while_idle, unfinished_segments
+from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED, REDIRECTS, WHY_NOT_EXPORTED
 from nutchpy.db.sections import advice_on_sections
 from nutchpy.errors import CrawlBusyError, NoAnswerError
 from nutchpy.fetching.driver import Fetcher
 from nutchpy.progress import Progress
-from nutchpy.reports import CrawlReport, FetchReport, FreegenReport
+from nutchpy.reports import Counts, CrawlReport, FetchReport, FreegenReport, IndexReport, add_counts
 from nutchpy.runtime.delegation import delegated
 from nutchpy.runtime.runner import Runner
 from nutchpy.seeds.check import CheckedSeeds
-from nutchpy.stages.fetch import fetch, is_proxy_down
+from nutchpy.stages.fetch import count_tried, fetch, is_proxy_down
 from nutchpy.stages.generate import generate, generate_list
 from nutchpy.stages.inject import inject
 from nutchpy.stages.invertlinks import invertlinks
 from nutchpy.stages.parse import parse, parse_ahead
 from nutchpy.stages.updatedb import updatedb
+from nutchpy.storage.state import Request
 from nutchpy.storage.versions import Writer
 from nutchpy.tools.attention import needs_attention
 from nutchpy.tools.merge import prune
+from nutchpy.tools.runs import Run
 from nutchpy.urls.scope import file_types
 
 log = logging.getLogger(__name__)
@@ -46,10 +47,11 @@ class Plan:
     dedup: bool
     prune: bool
     index: bool
-    round: Round | None = None
+    request: Request
+    round: Round | None
 
 
-def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlReport:
+def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan, run: Run) -> CrawlReport:
     """Inject the seeds, run the cycles that the plan has left, and finish with the other stages."""
     writer, runner = fetcher.writer, fetcher.runner
     state = writer.state
@@ -58,7 +60,8 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
         plan.depth <= state.cycles_done and plan.depth != state.cycles_planned
     ):
         state.cycles_done, state.run_began, state.sampled_at = 0, micros(time.time()), None
-    state.cycles_planned = plan.depth
+        state.pages_tried = 0
+    state.cycles_planned, state.request = plan.depth, plan.request
     advice = _note_collected_types(writer)
     if seeds and plan.depth > 1:
         _warm_up_for(runner, seeds.count * _LINKS_A_SEED)
@@ -71,7 +74,7 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
         if segment.state.updated:  # it was parsed again, and may have new links to follow
             report += CrawlReport(updatedb=updatedb(writer, segment))
     while state.cycles_done < plan.depth and time.time() < fetcher.until:
-        pages_left = plan.max_pages and plan.max_pages - report.fetch.tried
+        pages_left = plan.max_pages and plan.max_pages - state.pages_tried
         if pages_left is not None and pages_left <= 0:
             break
         if pages_left and plan.is_paced:
@@ -84,7 +87,10 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
             state.cycles_done, state.sampled_at = state.cycles_done + 1, None
             report += CrawlReport(cycles=1)
             continue
+        if pages_left:  # a stopped fetch has spent some of them
+            pages_left = max(pages_left - count_tried(writer.segment(name)), 0)
         report += _fetch_and_parse(fetcher, name, pages_left)
+        state.pages_tried += count_tried(writer.segment(name))
         ended = int(state.sampled_at is None)
         state.cycles_done += ended
         if state.cycles_done < plan.depth:
@@ -97,15 +103,15 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
     if plan.dedup:
         report += CrawlReport(dedup=dedup(writer))
     if plan.index:
-        from nutchpy.indexing.run import index
-
-        report += CrawlReport(index=index(writer, runner))
+        report += CrawlReport(index=_index(writer, runner, may_fail=bool(plan.round)))
     attention = needs_attention(writer) + report.index.attention
     if plan.prune:
         report += CrawlReport(prune=prune(writer, older_than=0, dry_run=False))
-    due, notes = _still_due(writer)
-    state.cycles_done = None
+    due, notes = _still_due(writer, was_idle=not report.cycles)
+    state.cycles_done = state.request = None
     writer.commit()
+    changes, left_out = run.count_pages(), _left_out(writer)
+    run.alert(attention)
     traffic = report.fetch + FetchReport(
         requests=report.sitemap.requests,
         answers=report.sitemap.answers,
@@ -113,8 +119,28 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan) -> CrawlRepo
     )
     _require_an_answer(traffic, notes + attention)
     return replace(
-        report, urls=writer.table(CRAWLDB).rows, due=due, notes=advice + notes, attention=attention
+        report,
+        urls=writer.table(CRAWLDB).rows,
+        exported=left_out.pop("", 0),
+        left_out=left_out,
+        changes=add_counts(changes),
+        due=due,
+        notes=advice + notes,
+        attention=attention,
     )
+
+
+def _index(writer: Writer, runner: Runner, *, may_fail: bool) -> IndexReport:
+    """A crawl that repeats outlives its server's bad hour. The next round sends what is owed."""
+    from nutchpy.indexing.destination import DestinationError
+    from nutchpy.indexing.run import index
+
+    try:
+        return index(writer, runner)
+    except DestinationError as error:
+        if not may_fail:
+            raise
+        return IndexReport(attention=[str(error)])
 
 
 def freegen(fetcher: Fetcher, urls: CheckedSeeds) -> FreegenReport:
@@ -166,12 +192,9 @@ def _note_collected_types(writer: Writer) -> list[str]:
         segment.stage == "parsed" for segment in state.segments.values()
     )
     state.collected = sorted(wanted.union(state.collected))
-    options = ["--dir", writer.store.root, "-D", f"scope.collect={','.join(sorted(wanted))}"]
-    if writer.settings.focus.enabled:
-        options += ["-D", "focus.enabled=true"]
     advice = (
-        f"To collect the files that earlier pages link to, run `nutchpy parse --force "
-        f"{shlex.join(options)}` with any other -D of yours, then this command again."
+        "To collect the files that earlier pages link to, run `nutchpy parse --force`, then this "
+        "command again."
     )
     return [advice] if is_late else []
 
@@ -216,13 +239,29 @@ def _next_segment(writer: Writer, runner: Runner, pages_left: int | None, plan: 
 
 
 @delegated
-def _still_due(writer: Writer) -> tuple[int, list[str]]:
+def _left_out(writer: Writer) -> Counts:
+    """Why the URLs that were looked at are not exported. Those that are have no reason."""
+    with writer.sql() as sql:
+        return add_counts(
+            sql.counts(f"""
+            SELECT CASE WHEN {EXPORTED} THEN '' WHEN duplicate_of IS NOT NULL THEN 'duplicate'
+                        WHEN status IN {REDIRECTS} THEN 'redirect'
+                        ELSE coalesce(reason, {WHY_NOT_EXPORTED}) END, count(*)
+            FROM {writer.table(CRAWLDB).scan(sql)}
+            WHERE first_fetched_at IS NOT NULL OR reason IS NOT NULL GROUP BY 1""")
+        )
+
+
+@delegated
+def _still_due(writer: Writer, *, was_idle: bool) -> tuple[int, list[str]]:
     with writer.sql() as sql:
         due = DueUrls(writer, sql, time.time())
         counts = due.count(writer.table(CRAWLDB).paths)
         notes = due.postponement_notes() + advice_on_sections(writer, sql)
+        if was_idle and not counts:
+            notes += ["Nothing was due.", *advice_while_idle(writer, sql)]
     if available := counts.get("available"):
-        notes.append(f"{available:,} URLs are still due. Run `nutchpy crawl` again to go on.")
+        notes.append(f"{available:,} URLs are still due. To go on, run `nutchpy crawl`")
     return sum(counts.values()), notes
 
 

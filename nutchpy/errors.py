@@ -10,6 +10,7 @@ from nutchpy.reasons import meaning
 
 FAILED = 3
 NEEDS_ATTENTION = 4
+INTERRUPTED = 130
 
 # From a scheme, or from the start of a word that goes on like `user:password`, to the last @.
 _LOGIN = re.compile(r"""(?<=://)(?:[^/\s:@]+:\S*|[^/\s]*)@|(?<![^\s'"])[\w.+%-]+:(?!//|\$\{)\S+@""")

@@ -187,8 +187,40 @@ class CrawlReport(Report):
     index: IndexReport = field(default_factory=IndexReport)
     prune: ReclaimReport = field(default_factory=ReclaimReport)
     urls: int = field(default=0, metadata=LATEST)
+    exported: int = field(default=0, metadata=LATEST)  # by the whole crawl, as are the next
+    left_out: Counts = field(default_factory=dict, metadata=LATEST)
+    changes: Counts = field(default_factory=dict)  # pages that are new, changed, gone, held, failed
     due: int = 0
     attention: list[str] = field(default_factory=list, metadata=LATEST)  # what needs a person
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """One command that wrote. It has no `exit_status` while it runs, or if it was killed."""
+
+    command: str
+    began: datetime
+    seconds: float | None
+    exit_status: int | None
+    message: str | None
+    new: int | None
+    changed: int | None
+    gone: int | None
+    held: int | None
+    failed: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusReport(Report):
+    running: bool = False
+    unfinished: bool = False
+    urls: int = 0
+    exported: int = 0
+    due: int = 0
+    next_due: datetime | None = None
+    attention: list[str] = field(default_factory=list)
+    runs: list[RunRecord] = field(default_factory=list)  # the newest first
+    latest: list[RunRecord] = field(default_factory=list)  # the last run of each command
 
 
 @dataclass(frozen=True, kw_only=True)

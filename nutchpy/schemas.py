@@ -90,6 +90,21 @@ FORGOTTEN = pa.schema(
 
 GIVEN_SITEMAPS = pa.schema({"url": TEXT, "host": TEXT})
 
+PAGE_COUNTS = ("new", "changed", "gone", "held", "failed")
+_HOST_OUTCOME = pa.struct({"host": TEXT, "outcome": TEXT, "reason": TEXT, "pages": pa.int64()})
+RUNS = pa.schema(
+    {
+        "id": TEXT,
+        "command": TEXT,
+        "began": TIME,
+        "seconds": pa.float64(),
+        "exit_status": pa.int32(),
+        "message": TEXT,
+        **dict.fromkeys(PAGE_COUNTS, pa.int64()),
+        "hosts": pa.list_(_HOST_OUTCOME),
+    }
+)
+
 _LINK = {"url": TEXT, "anchor": TEXT, "nofollow": pa.bool_(), "tag": TEXT}
 OUTLINK = pa.struct(_LINK)
 LINKDB = pa.schema({"url": TEXT, "source": TEXT} | _LINK)

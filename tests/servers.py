@@ -193,6 +193,17 @@ class Solr(Daemon):
         self.ask("admin/cores", action="UNLOAD", core=name, deleteInstanceDir="true")
         self.address(name)
 
+    def demand_numeric_prices(self, name):
+        self.add_fields(name, field_price="pdouble")
+
+    def shape_like_nutch(self, name):
+        """There `content` holds the text, and `text` is an unstored copy for searching."""
+        self.add_fields(name, content="text_general", title="text_general", host="text_general")
+        catch_all = {"name": "text", "type": "text_general", "stored": False, "multiValued": True}
+        copies = [{"source": source, "dest": "text"} for source in ("content", "title")]
+        changes = {"add-field": catch_all, "add-copy-field": copies}
+        self.ask(f"{name}/schema", changes).raise_for_status()
+
     def add_fields(self, name, **types):
         self.address(name)
         fields = [{"name": key, "type": kind, "multiValued": False} for key, kind in types.items()]

@@ -122,3 +122,20 @@ def cycle(crawl, **options):
     crawl.updatedb(segment)
     crawl.invertlinks(segment)
     return segment
+
+
+def run_recipe(title, folder, **variables):
+    """Run the script under a heading of docs/recipes.md, with no delay between requests."""
+    section = (Path(__file__).parent.parent / "docs/recipes.md").read_text().split(f"## {title}")[1]
+    script = section.split("```sh\n")[1].partition("```")[0]
+    quick = 'nutchpy() { python -m nutchpy "$@" -Dfetch.delay=0 -Dfetch.attempts=1; }\n'
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-c", quick + script],
+        cwd=folder,
+        env=os.environ | variables | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    return done

@@ -1,4 +1,4 @@
-"""Indexing to real OpenSearch and MongoDB servers."""
+"""Indexing to real OpenSearch, MongoDB and Solr servers."""
 
 import shutil
 from contextlib import ExitStack, closing
@@ -10,7 +10,7 @@ import pytest
 from nutchpy.errors import UsageError
 from tests import servers
 from tests.site import html, reply
-from tests.support import cycle, pages, wait_until
+from tests.support import cycle, pages, run_recipe, wait_until
 
 PRICE = [{"fields": {"price": ".price"}}]
 
@@ -21,7 +21,7 @@ def daemons():
         yield cache(lambda kind: stack.enter_context(closing(getattr(servers, kind)())))
 
 
-@pytest.fixture(params=["OpenSearch", "MongoDb"])
+@pytest.fixture(params=["OpenSearch", "MongoDb", "Solr"])
 def server(request, daemons):
     return daemons(request.param).start()
 
@@ -204,3 +204,41 @@ def test_a_server_restored_after_an_interrupted_run(server, site, open_crawl, cl
     crawl.index(to=to)
 
     assert texts(server, "restored", site) == exported_texts(crawl, site)
+
+
+@pytest.mark.parametrize("server", ["Solr"], indirect=True)
+def test_solr_finds_pages_in_either_schema(server, site, open_crawl):
+    site.serve("/", html(text="Many <b>walruses</b>"))
+    crawl = open_crawl(extract__rules=[{"fields": {"selling_point": "b"}}])
+    crawl.crawl(site.url, to=server.address("default"))
+    server.shape_like_nutch("nutch")
+
+    crawl.index(to=server.address("nutch"))
+
+    (page,) = server.ask("default/select", q="walruses").json()["response"]["docs"]
+    assert page["field_selling_point"] == ["walruses"]
+    (page,) = server.ask("nutch/select", q="walruses", df="text").json()["response"]["docs"]
+    assert page["content"] == "Many walruses"
+
+
+@pytest.mark.parametrize("server", ["Solr"], indirect=True)
+def test_the_recipe_for_solr(server, site, tmp_path):
+    site.serve("/", html(title="An oak"))
+    core = server.address("recipe").removeprefix("solr+")
+    assert "An oak" in run_recipe("Feeding Solr", tmp_path, SITE=site.url, SOLR_CORE=core).stdout
+
+
+def test_odd_names_and_languages_are_taken(server, site, crawl):
+    site.serve("/", '<html lang="vi"><p>Cây sồi')
+    site.serve("/a", html())
+    to = server.address("odd")
+    if isinstance(server, servers.MongoDb):
+        with server.client() as client:
+            client.test.odd.create_index([("text", "text")])
+    (seeds := Path(crawl.directory, "seeds.txt")).write_text(
+        f"{site.url}/\tteam=a\tteam.name=b\n{site.url}/a\tteam.name=c"
+    )
+
+    report = crawl.crawl(seeds, to=to).index
+
+    assert (report.indexed, report.refused) == (2, {})

@@ -18,7 +18,7 @@ SECTIONS = {
     "The six stages": "inject generate fetch parse updatedb invertlinks",
     "Crawl": "crawl demo sitemap freegen focus login",
     "Use the pages": "export index search linkrank changes",
-    "Look and ask": "serve why check audit sql readdb readlinkdb readseg readhostdb path",
+    "Look and ask": "status serve why check audit sql readdb readlinkdb readseg readhostdb path",
     "Edit and tidy": "retry accept forget dedup prune mergesegs verify",
     "From Apache Nutch": "nutch import-nutch",
 }

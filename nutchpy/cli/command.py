@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from nutchpy.cli.terminal import StderrProgress, log_to_stderr, printable
-from nutchpy.errors import NEEDS_ATTENTION
+from nutchpy.errors import NEEDS_ATTENTION, NutchpyError, SettingsError
 
 if TYPE_CHECKING:
     from nutchpy.crawl import Crawl
@@ -63,21 +63,30 @@ class Call:
 
     def show(self, report: Report, *, beside_data: bool = False, is_answer: bool = False) -> None:
         """A summary goes to standard output, unless that carries the command's data."""
-        from nutchpy.cli.summary import as_json, as_lines, notes_of
+        from nutchpy.cli.summary import as_brief, as_json, as_lines, notes_of
+        from nutchpy.reports import CrawlReport
 
         self.progress.stop()
         out = sys.stderr if beside_data else sys.stdout
         if self.as_json:
             print(as_json(report), file=out)
         elif is_answer or not self.quiet:
-            print(as_lines(report), file=out, flush=True)
+            is_brief = isinstance(report, CrawlReport)
+            parts = [as_brief(report)] if isinstance(report, CrawlReport) else []
+            parts += [as_lines(report)] if self.verbose or not is_brief else []
+            print(self.advise("\n\n".join(parts)), file=out, flush=True)
         for note in notes_of(report):
-            self.progress.note(note)
+            self.progress.note(self.advise(note))
+
+    def advise(self, message: str) -> str:
+        from nutchpy.cli.advice import with_context
+
+        return with_context(message, self.directory, self.overrides or [])
 
     def raise_alarm(self, messages: list[str]) -> None:
         """End with status 4 if something needs a person. Even --quiet does not hide that."""
         for message in messages:
-            print(f"attention: {printable(message)}", file=sys.stderr)
+            print(f"attention: {printable(self.advise(message))}", file=sys.stderr)
         if messages:
             raise typer.Exit(NEEDS_ATTENTION)
 
@@ -103,6 +112,10 @@ def _with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
         call = Call(**{option.name: arguments.pop(option.name) for option in shared})
         try:
             function(call, **arguments)
+        except NutchpyError as error:
+            if not isinstance(error, SettingsError):
+                error.args = (call.advise(str(error)),)
+            raise
         finally:
             call.progress.stop()
 

@@ -2,7 +2,7 @@
 
 import sys
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -139,4 +139,31 @@ def _case(row: dict[str, Any]) -> str:
     return printable("\n".join(lines))
 
 
-COMMANDS = (sql, why, audit, serve)
+def status(
+    call: Call,
+    format: Annotated[
+        Literal["text", "prometheus"], typer.Option(help="How to print it.")
+    ] = "text",
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="Runs to show.")] = 10,
+) -> None:
+    """Show the last runs, what needs attention, and what is due.
+
+    As text or JSON, it exits with status 4 when something needs a person.
+
+    \b
+    Examples:
+      nutchpy status
+      nutchpy status --format prometheus > nutchpy.prom
+    """
+    from nutchpy.cli.summary import as_json, as_status
+    from nutchpy.tools.status import as_metrics
+
+    report = call.open().status(limit=limit)
+    if format == "prometheus":
+        print(as_metrics(report), end="")
+    else:
+        print(as_json(report) if call.as_json else call.advise(as_status(report)), flush=True)
+        call.raise_alarm(report.attention)
+
+
+COMMANDS = (status, sql, why, audit, serve)

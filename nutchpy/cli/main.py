@@ -10,10 +10,9 @@ import traceback
 from contextlib import suppress
 from typing import NoReturn
 
-from nutchpy.errors import FAILED
+from nutchpy.errors import FAILED, INTERRUPTED
 from nutchpy.runtime.tuning import tune_process
 
-INTERRUPTED = 130
 _SECONDS_TO_STOP = 1.6
 
 

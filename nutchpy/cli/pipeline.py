@@ -175,6 +175,12 @@ def crawl(
         every=every,
         until=until,
     )
+    shorthands = {
+        f"scope.collect={collect}": collect,
+        "focus.enabled=true": focus,
+        "render.mode=auto": render,
+    }
+    call.overrides = [text for text, is_on in shorthands.items() if is_on] + (call.overrides or [])
     call.show(report)
     call.raise_alarm(report.attention)
 

@@ -21,9 +21,9 @@ from nutchpy.textfiles import decode_typed_file
 SETTINGS_FILE = "nutchpy.toml"
 _MAX_FILE_BYTES = 4 * 1024**2
 _UNIT_PARSERS = {"duration": parse_duration, "size": parse_size}
-_SECRET_KEYS = {"fetch.proxy", "access.sites", "index.to", "plugins.options"}
+SECRET_KEYS = {"fetch.proxy", "access.sites", "index.to", "plugins.options"}
 _ATTRIBUTE_SELECTOR = re.compile(r"\[[a-z][\w-]*(?:\]|[~|^$*]?=)")  # which no TOML list starts like
-_PATH_KEYS = {"fetch.ca_file", "access.cookies_file"}
+PATH_KEYS = {"fetch.ca_file", "access.cookies_file"}
 
 
 def load_settings(
@@ -45,13 +45,17 @@ def load_settings(
                 checked = _convert(key, value)
             except SettingsError as error:
                 raise SettingsError(f"{origin}{error}") from None
-            if key in _PATH_KEYS and isinstance(checked, str):
+            if key in PATH_KEYS and isinstance(checked, str):
                 checked = os.path.join(folder if origin else "", os.path.expanduser(checked))
             section, name = key.split(".")
             sections.setdefault(section, {})[name] = checked
     settings = msgspec.convert(sections, Settings, from_attributes=True)
     check_settings(settings)
     return settings
+
+
+def checked_overrides(overrides: Mapping[str, object]) -> dict[str, object]:
+    return {key: _convert(key, value) for key, value in _flatten(overrides)}
 
 
 def read_overrides(assignments: list[str]) -> dict[str, object]:
@@ -112,7 +116,7 @@ def _convert(key: str, value: object) -> object:
         typed = _from_text(value, kind) if isinstance(value, str) else value
         return msgspec.convert(typed, types[key], strict=False, from_attributes=True)
     except (ValueError, msgspec.ValidationError) as error:
-        shown = "" if key in _SECRET_KEYS else f" = {value!r}"
+        shown = "" if key in SECRET_KEYS else f" = {value!r}"
         if isinstance(kind, inspect.LiteralType):
             raise SettingsError(
                 f"{key}{shown}: choose one of {', '.join(map(str, kind.values))}."

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from nutchpy import schemas
 from nutchpy.clock import DAY, latest_plausible
 from nutchpy.config.settings import MB, Settings
+from nutchpy.reasons import TLS_FAILURES, Reason
 from nutchpy.storage.journal import journals_in, read_journal
 from nutchpy.storage.parquet import in_groups, read_parquet
 from nutchpy.storage.rewrite import Upsert, first_of_each, replace_rows, rewrite
-from nutchpy.storage.sql import Sql
+from nutchpy.storage.sql import Sql, one_of
 from nutchpy.storage.tables import Table, TableKind
 from nutchpy.storage.versions import Writer
 from nutchpy.urls.scope import Scope
@@ -33,8 +34,14 @@ HOSTDB = TableKind(
     backfills={"updated_at": f"later(next_request, -{MAX_PAUSE})"},  # the earliest it can have been
 )
 
-_SEED_HOSTS = """
-    SELECT o.* REPLACE ('seed' AS scope) FROM old o WHERE scope IS DISTINCT FROM 'seed'
+# A new seed may be the cure for a host that could not be reached. A pause that it asked for stays.
+_WAS_UNREACHED = (
+    f"postponed_reason IN {one_of(Reason.DNS, Reason.REFUSED, Reason.UNREACHABLE, *TLS_FAILURES)}"
+)
+_SEED_HOSTS = f"""
+    SELECT o.* REPLACE (
+        'seed' AS scope, if({_WAS_UNREACHED}, NULL, postponed_until) AS postponed_until)
+    FROM old o WHERE scope IS DISTINCT FROM 'seed' OR {_WAS_UNREACHED}
     UNION ALL BY NAME
     SELECT host, 'seed' AS scope, 0 AS revision, 0 AS requests, 0 AS failures, 0 AS postponements
     FROM changes ANTI JOIN old USING (host)"""

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from warcio import StatusAndHeaders, WARCWriter
 
-from nutchpy.db.crawldb.status import CRAWLDB, HAS_FILE
+from nutchpy.db.crawldb.status import CRAWLDB, HAS_FILE, REDIRECTS
 from nutchpy.db.pages import with_stored_columns
 from nutchpy.export.formats import python_rows
 from nutchpy.storage.versions import Snapshot
@@ -39,7 +39,18 @@ def write_warc(snapshot: Snapshot, out: IO[bytes], compressed: bool) -> int:
                 for row in some:
                     writer.write_record(_record(writer, row))
             count += len(rows)
+        for row in sql.each(f"""
+            SELECT url, status, http_status, fetched_at, redirect_to
+            FROM {snapshot.table(CRAWLDB).scan(sql)} WHERE status IN {REDIRECTS} ORDER BY url"""):
+            writer.write_record(_record(writer, row | _as_redirect(row)))
     return count
+
+
+def _as_redirect(row: dict[str, Any]) -> dict[str, Any]:
+    """Only a redirect's target is stored, which is all that a replay needs to follow a link."""
+    status = row["http_status"] if 300 <= (row["http_status"] or 0) < 400 else 302
+    headers = {"location": row["redirect_to"]}
+    return {"http_status": status, "headers": headers, "body": b"", "truncated": False}
 
 
 def _record(writer: WARCWriter, row: dict[str, Any]) -> object:

@@ -20,7 +20,7 @@ from nutchpy.fetching.names import Resolver
 from nutchpy.fetching.robots import MAX_ROBOTS_BYTES, Robots, is_web_page, parse_robots
 from nutchpy.fetching.task import FetchTask
 from nutchpy.fetching.transport import Transport
-from nutchpy.reasons import Reason
+from nutchpy.reasons import TLS_FAILURES, Reason
 from nutchpy.schemas import Row
 from nutchpy.storage.journal import Journal
 from nutchpy.urls.hosts import domain_of, host_of, origin_of, site_of
@@ -172,7 +172,11 @@ class Host:
         return time.time() + min(_FIRST_POSTPONEMENT * 2.0 ** min(self._postponements, 9), DAY)
 
     def postpone(self, reason: str) -> None:
-        self._close(reason, max(self.backoff_end(), self.next_request))
+        """A dead port says nothing of the others, so only its own URLs wait."""
+        if reason in (Reason.REFUSED, *TLS_FAILURES) and not self._failing:
+            self.closed_because = reason
+        else:
+            self._close(reason, max(self.backoff_end(), self.next_request))
         self._postponements += 1
 
     def next_row(self) -> Row:

@@ -35,6 +35,10 @@ class UnavailableError(DestinationError):
         self.retry_after = retry_after
 
 
+class BusyError(UnavailableError):
+    """The server is there, and says to come back later."""
+
+
 class BatchRefusedError(DestinationError):
     """A destination refuses a whole batch, for its size (`too_large`) or a document in it."""
 

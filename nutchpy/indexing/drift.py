@@ -18,7 +18,7 @@ from nutchpy.db.crawldb.status import CRAWLDB
 from nutchpy.errors import NutchpyError, UsageError, command_line
 from nutchpy.indexing.addresses import Address
 from nutchpy.indexing.delivery import with_backoff
-from nutchpy.indexing.destination import Destination
+from nutchpy.indexing.destination import BusyError, Destination
 from nutchpy.indexing.ledger import LEDGERS, Ledger, SyncState
 from nutchpy.storage import open_store
 from nutchpy.storage.state import State, latest_version, read_state
@@ -148,7 +148,10 @@ def begin(
         sync, full = None, True  # the crawl was replaced, and its ledger was not
     if address.is_embedded and (full or not sync):
         sync = start_over(rebuilds=False)  # first, since a damaged index cannot be prepared
-    has_documents = destination.prepare()
+    try:
+        has_documents = destination.prepare()
+    except BusyError:  # one that gives no answer at all is more likely a slip in its address
+        has_documents = with_backoff(snapshot.settings.index, destination.prepare)
     if not full:
         drift.refuse_a_copy()
     if not has_documents:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from nutchpy.config.settings import Settings
@@ -52,6 +53,9 @@ class MongoDb:
 
     def add(self, documents: list[Document]) -> Refusals:
         urls = [page["url"] for page in documents]
+        if self._reserves_language:
+            renamed = {"language": "page_language"}
+            documents = [{renamed.get(key, key): page[key] for key in page} for page in documents]
         writes = [
             ReplaceOne({"_id": document_id(page["url"])}, page, upsert=True) for page in documents
         ]
@@ -75,6 +79,13 @@ class MongoDb:
 
     def close(self) -> None:
         self._client.close()
+
+    @cached_property
+    def _reserves_language(self) -> bool:
+        """A text index reads `language` as its stemmer's name, and refuses those that it lacks."""
+        with _explained():
+            indexes = self._pages.index_information().values()
+        return any(index.get("language_override") == "language" for index in indexes)
 
     def _write(self, urls: list[str], writes: Sequence[Any]) -> Refusals:
         with _explained():

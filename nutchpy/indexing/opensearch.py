@@ -1,5 +1,6 @@
 """OpenSearch and Elasticsearch, whose bulk protocol is the same."""
 
+import time
 from datetime import datetime
 
 import msgspec
@@ -15,6 +16,7 @@ from nutchpy.indexing.destination import (
 )
 from nutchpy.indexing.server import TRANSIENT_STATUSES, Server
 
+_USUAL_REFRESH = 1.5  # seconds
 _TYPES = {
     "text": "title text description anchors headings author",
     "date": "fetched_at indexed_at published modified",
@@ -40,18 +42,19 @@ class OpenSearch:
         self._server = Server(address, settings, f"{kind}+http://host:9200/name")
 
     def prepare(self) -> bool:
-        if self._server.ask("POST", "/_refresh", allowed=[404]) is None:
+        if self._server.ask("GET", "/_count", allowed=[404]) is None:
             self._server.ask("PUT", body={"mappings": _MAPPINGS})
         else:  # an index of an earlier release would take the dates for text
             dates = {name: {"type": "date"} for name in ("published", "modified")}
             self._server.ask("PUT", "/_mapping", {"properties": dates}, allowed=[400, 403])
+            self.commit()
         return bool(self._server.ask("GET", "/_count").get("count"))
 
     def add(self, documents: list[Document]) -> Refusals:
         lines = [
             line
             for page in documents
-            for line in ({"index": {"_id": document_id(page["url"])}}, page)
+            for line in ({"index": {"_id": document_id(page["url"])}}, _undotted(page))
         ]
         return self._bulk([page["url"] for page in documents], lines)
 
@@ -72,7 +75,11 @@ class OpenSearch:
         return int(self._server.ask("POST", "/_count", {"query": query}).get("count", 0))
 
     def commit(self) -> None:
-        self._server.ask("POST", "/_refresh")
+        if self._server.ask("POST", "/_refresh", allowed=[403]) is None:
+            # A role that may only write can still ask for a refresh along with a change.
+            nothing = b'{"delete": {"_id": "nutchpy-refresh"}}\n'
+            self._server.ask("POST", "/_bulk", nothing, query={"refresh": "true"})
+            time.sleep(_USUAL_REFRESH)  # that covers one shard, and the others follow by themselves
 
     def close(self) -> None:
         self._server.close()
@@ -114,6 +121,15 @@ class OpenSearch:
                 is_passing = status in TRANSIENT_STATUSES or status == 409
                 refusals[url] = Refusal(error.get("type", "error"), message, is_passing)
         return refusals
+
+
+def _undotted(page: Document) -> Document:
+    """A dot makes an object, so `team.name` could not stand beside `team`."""
+    return page | {
+        part: {name.replace(".", "_"): value for name, value in page[part].items()}
+        for part in ("metadata", "fields")
+        if page.get(part)
+    }
 
 
 def _since(moment: datetime) -> Document:

@@ -10,7 +10,12 @@ import msgspec
 
 from nutchpy.config.settings import Settings
 from nutchpy.errors import UsageError
-from nutchpy.indexing.destination import BatchRefusedError, DestinationError, UnavailableError
+from nutchpy.indexing.destination import (
+    BatchRefusedError,
+    BusyError,
+    DestinationError,
+    UnavailableError,
+)
 
 TRANSIENT_STATUSES = (408, 429, 502, 503, 504)
 
@@ -36,7 +41,13 @@ class Server:
         if settings.fetch.ca_file:
             tls.load_verify_locations(settings.fetch.ca_file)
         login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-        self._client = httpx.Client(auth=login, verify=tls, timeout=_TIMEOUT)
+        # A password with no user is an API key.
+        key = (
+            {"Authorization": f"ApiKey {unquote(parts.password)}"}
+            if parts.password and not login
+            else {}
+        )
+        self._client = httpx.Client(auth=login, headers=key, verify=tls, timeout=_TIMEOUT)
 
     def ask(
         self,
@@ -79,7 +90,7 @@ def _failure(response: httpx.Response) -> DestinationError:
     answer = f"it answered {status}: {str(detail)[:300].strip().rstrip('.')}"
     if status in TRANSIENT_STATUSES:
         pause = response.headers.get("retry-after", "")
-        return UnavailableError(answer, float(pause) if pause.isdecimal() else 0)
+        return BusyError(answer, float(pause) if pause.isdecimal() else 0)
     if status in (400, 413):
         return BatchRefusedError("too_large" if status == 413 else "bad_request", answer)
     if status in (401, 403):

@@ -2,6 +2,8 @@
 
 import re
 from datetime import datetime
+from functools import cached_property
+from typing import Any
 
 from nutchpy.config.settings import Settings
 from nutchpy.export.formats import as_text
@@ -19,6 +21,9 @@ _TYPES = {
     "pint": "depth",
 }
 _LISTS = {"anchors", "headings", "json_ld", "field_*"}
+_OWN_NAMES = ("field_", "metadata_")
+_SEARCHED = "_text_"  # by a query that names no field
+_PROSE = ("title", "text", "description", "anchors")
 _JSON = {"wt": "json"}
 
 
@@ -27,23 +32,29 @@ class Solr:
         self._server = Server(address, settings, "solr+http://host:8983/solr/core")
 
     def prepare(self) -> bool:
-        schema = self._server.ask("GET", "/schema", query=_JSON).get("schema", {})
-        present = {
-            item["name"] for kind in ("fields", "dynamicFields") for item in schema.get(kind, [])
-        }
+        present = {*self._fields, *self._patterns}
         commands: dict[str, list[object]] = {}
         for kind, names in _TYPES.items():
             for name in (name for name in names.split() if name not in present):
                 commands.setdefault("add-dynamic-field" if "*" in name else "add-field", []).append(
                     {"name": name, "type": kind, "stored": True, "multiValued": name in _LISTS}
                 )
+        copies = self._schema.get("copyFields", [])
+        if _SEARCHED in self._fields and not any(copy["dest"] == _SEARCHED for copy in copies):
+            commands["add-copy-field"] = [{"source": name, "dest": _SEARCHED} for name in _PROSE]
         if commands:
             self._server.ask("POST", "/schema", commands, query=_JSON)
         self.commit()
         return bool(self._count("*:*"))
 
     def add(self, documents: list[Document]) -> Refusals:
-        return self._update([_flat(page) for page in documents])
+        pages = [_flat(page) for page in documents]
+        # In Nutch's schema `content` has the text, and `text` is an unstored copy of several fields.
+        if "content" in self._fields and self._fields.get("text", {}).get("stored") is False:
+            for page in pages:
+                page["content"] = page.pop("text", "")
+        self._declare({name for page in pages for name in page if name.startswith(_OWN_NAMES)})
+        return self._update(pages)
 
     def delete(self, urls: list[str]) -> Refusals:
         return self._update({"delete": [document_id(url) for url in urls]})
@@ -66,14 +77,45 @@ class Solr:
     def close(self) -> None:
         self._server.close()
 
+    @cached_property
+    def _schema(self) -> dict[str, Any]:
+        return dict(self._server.ask("GET", "/schema", query=_JSON).get("schema", {}))
+
+    @cached_property
+    def _fields(self) -> dict[str, dict[str, Any]]:
+        return {item["name"]: item for item in self._schema.get("fields", [])}
+
+    @cached_property
+    def _patterns(self) -> list[str]:
+        return [item["name"] for item in self._schema.get("dynamicFields", [])]
+
+    def _declare(self, names: set[str]) -> None:
+        """A pattern such as `*_point` would claim `field_selling_point` for a type of its own."""
+        endings = tuple(pattern[1:] for pattern in self._patterns if pattern.startswith("*_"))
+        for name in sorted(names - self._fields.keys()):
+            if name.endswith(endings):
+                is_list = name.startswith("field_")
+                field = {
+                    "name": name,
+                    "type": "text_general",
+                    "stored": True,
+                    "multiValued": is_list,
+                }
+                # Another worker may have been first.
+                self._server.ask(
+                    "POST", "/schema", {"add-field": field}, query=_JSON, allowed=[400]
+                )
+                self._fields[name] = field
+
     def _is_string(self, field: str) -> bool:
-        schema = self._server.ask("GET", "/schema", query=_JSON).get("schema", {})
-        kinds = {item["name"]: item.get("type") for item in schema.get("fields", [])}
-        classes = {item["name"]: item["class"] for item in schema.get("fieldTypes", [])}
-        return bool(classes.get(kinds.get(field), "").endswith(".StrField"))
+        kind = self._fields.get(field, {"type": "string"}).get("type")
+        classes = {item["name"]: item["class"] for item in self._schema.get("fieldTypes", [])}
+        return bool(classes.get(kind, "").endswith(".StrField"))
 
     def _count(self, query: str) -> int:
-        found = self._server.ask("GET", "/select", query=_JSON | {"q": query, "rows": "0"})
+        # A replica may lag behind, which would look like lost documents.
+        options = {"q": query, "rows": "0", "shards.preference": "replica.leader:true"}
+        found = self._server.ask("GET", "/select", query=_JSON | options)
         return int(found.get("response", {}).get("numFound", 0))
 
     def _update(self, body: object) -> Refusals:

@@ -29,7 +29,12 @@ _FILES = {
     "urlfilter-regex": ("urlfilter.regex.file", "regex-urlfilter.txt"),
     "urlnormalizer-regex": ("urlnormalizer.regex.file", "regex-normalize.xml"),
 }
-_UNREAD = ("*-urlfilter.txt", "index-writers.xml", "httpclient-auth.xml")
+_WRITERS = {
+    "solr": "indexer-solr",
+    "opensearch": "indexer-opensearch-1x",
+    "elastic": "indexer-elastic",
+}
+_UNREAD = ("*-urlfilter.txt", "httpclient-auth.xml")
 
 
 class Conf:
@@ -61,6 +66,8 @@ class Conf:
             )
         if pairs := self._rewrites(rewrites):
             self.settings["urls.rewrites"] = pairs
+        if address := self._destination(includes):
+            self.settings["index.to"] = address
         if self.settings.get("scope.mode") == "web":
             self.notes.append(
                 'As in Nutch, links may leave the seeds\' hosts: scope.mode is "web".'
@@ -89,6 +96,32 @@ class Conf:
             key, usual = _FILES[plugin]
             if name != usual and not os.path.isfile(os.path.join(self._folder, name)):
                 raise UsageError(f"{key} names {name}. Put that file in {self._folder}.")
+
+    def _destination(self, includes: str | None) -> str | None:
+        """The first writer in index-writers.xml that nutchpy has, and whose plug-in is on."""
+        for writer in self._elements("index-writers.xml", "{*}writer"):
+            kind = next(
+                (name for name in _WRITERS if name in writer.get("class", "").lower()), None
+            )
+            if not kind or (
+                includes is not None and not re.fullmatch(includes.strip(), _WRITERS[kind])
+            ):
+                continue
+            values = {
+                item.get("name"): item.get("value", "") for item in writer.iterfind(".//{*}param")
+            }
+            if values.get("auth") == "true":
+                self.notes.append("Add the index's login to index.to, as user:${PASSWORD}@host.")
+            if kind == "solr":
+                url = values.get("url", "").split(",")[0].strip().rstrip("/")
+                if url.startswith("http") and values.get("type", "http") == "http":
+                    return f"solr+{url}"
+            elif host := values.get("host", "").split(",")[0].strip():
+                place = f"{host}:{values.get('port') or 9200}/{values.get('index') or 'nutch'}"
+                name = "elasticsearch" if kind == "elastic" else kind
+                return f"{name}+{values.get('scheme') or 'http'}://{place}"
+            self.notes.append(f"The {kind} writer has no HTTP address. Set index.to yourself.")
+        return None
 
     def _properties(self) -> dict[str, str]:
         items = self._elements(_SITE, "property")

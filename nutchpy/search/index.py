@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -46,12 +47,25 @@ def open_index(folder: str) -> tantivy.Index:
         raise UsageError(
             f"there is no search index in {folder}. Build it with: nutchpy index --to embedded"
         )
-    with explained_damage(folder):
-        index = tantivy.Index.open(folder)
+    with explained_damage(folder), _lockable(folder) as place:
+        index = tantivy.Index.open(place)
         index.config_reader("manual")
     index.register_tokenizer("plain", PLAIN)
     index.register_tokenizer("accented", ACCENTED)
     return index
+
+
+@contextmanager
+def _lockable(folder: str) -> Iterator[str]:
+    """Tantivy takes a lock while it opens an index. A read-only one is opened through links."""
+    if os.access(folder, os.W_OK):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as links:
+        for name in os.listdir(folder):
+            if not name.endswith(".lock"):
+                os.symlink(os.path.abspath(os.path.join(folder, name)), os.path.join(links, name))
+        yield links
 
 
 def is_index(folder: str) -> bool:

@@ -33,12 +33,16 @@ def fetch(
     mark_untidy(segment)
     fetcher.recover(segment)
     note_folders(fetcher.writer)
-    tried_before = _summarise(segment, "").tried
+    tried_before = count_tried(segment)
     traffic = fetcher.download(segment, deadline, limit=limit, meanwhile=meanwhile)
     report = _summarise(segment, "time_limit" if time.time() >= deadline else "max_pages")
     _publish(fetcher, segment)
     log.info("Fetched %d pages into segment %s", report.fetched, segment.name)
     return report + traffic + FetchReport(tried=-tried_before)
+
+
+def count_tried(segment: Segment) -> int:
+    return _summarise(segment, "").tried
 
 
 def is_proxy_down(report: FetchReport) -> bool:

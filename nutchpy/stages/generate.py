@@ -9,7 +9,15 @@ from functools import partial
 from nutchpy.clock import DAY, micros
 from nutchpy.config.settings import GenerateSettings
 from nutchpy.config.units import describe_duration
-from nutchpy.db.crawldb.schedule import DueUrls, Round, turn_in, unfinished_segments, validators
+from nutchpy.db.crawldb.schedule import (
+    DueUrls,
+    Round,
+    advice_while_idle,
+    starts_a_run,
+    turn_in,
+    unfinished_segments,
+    validators,
+)
 from nutchpy.db.crawldb.scoring import rank_columns
 from nutchpy.db.crawldb.status import CRAWLDB
 from nutchpy.db.crawldb.yields import SAMPLE, beyond_the_sample
@@ -46,7 +54,7 @@ def generate(
         available = left.pop("available", 0)
         notes = due.postponement_notes() if "host_postponed" in left else []
         if not best:
-            return _nothing_new(writer, left, notes)
+            return _nothing_new(writer, left, notes + advice_while_idle(writer, sql))
         if may_sample and not sampled_at and _keep_only_samples(writer, sql, best):
             writer.state.sampled_at = due.now
         urls = sql.count(best)
@@ -168,9 +176,10 @@ def _keep_best(sql: Sql, settings: GenerateSettings, groups: Iterable[str]) -> s
 def _write_segment(writer: Writer, sql: Sql, best: str) -> SegmentFolder:
     segment = writer.new_segment()
     rows = sql.stream(f"SELECT * EXCLUDE (rank1, rank2, rank3) FROM {best} ORDER BY host, {_RANK}")
-    writer.state.segments[segment.name] = segment.write_fetch_list(rows)
-    if writer.state.cycles_done is None:
+    if writer.state.cycles_done is None and starts_a_run(writer):
         writer.state.run_began = micros(time.time())
+    writer.state.segments[segment.name] = segment.write_fetch_list(rows)
+    writer.state.segments[segment.name].run_began = writer.state.run_began
     writer.commit()
     log.info("Generated segment %s", segment.name)
     return segment

@@ -5,7 +5,6 @@ import time
 
 from nutchpy.db.crawldb.status import CRAWLDB, unfetched_columns
 from nutchpy.db.hostdb import seed_hosts
-from nutchpy.reasons import Reason
 from nutchpy.reports import InjectReport
 from nutchpy.runtime.delegation import delegated
 from nutchpy.seeds.check import CheckedSeeds
@@ -13,6 +12,8 @@ from nutchpy.storage.rewrite import Upsert, first_of_each, rewrite
 from nutchpy.storage.versions import Writer
 
 log = logging.getLogger(__name__)
+
+_GAVE_NOTHING = "(o.reason IS NOT NULL AND o.content_segment IS NULL AND o.redirect_to IS NULL)"
 
 
 @delegated
@@ -35,7 +36,10 @@ def inject(writer: Writer, seeds: CheckedSeeds, *, only_new: bool = False) -> In
 
 
 def _merge(writer: Writer, only_new: bool) -> Upsert:
-    """A URL that was only linked to becomes a seed, and keeps its status, score and schedule."""
+    """A URL that was only linked to becomes a seed, and keeps its status, score and schedule.
+
+    A seed that gave no page is tried again.
+    """
     now = time.time()
     return Upsert(f"""
         SELECT url, host, score, interval_from, metadata, 0 AS depth, {unfetched_columns(now)},
@@ -44,6 +48,7 @@ def _merge(writer: Writer, only_new: bool) -> Upsert:
         UNION ALL BY NAME
         SELECT o.* REPLACE (
             0 AS depth, coalesce(c.metadata, o.metadata) AS metadata, NULL AS excluded_by,
-            if(o.excluded_by IS NOT NULL OR o.reason = '{Reason.PRIVATE_ADDRESS}',
-               moment({now}), o.next_fetch) AS next_fetch)
-        FROM old o JOIN changes c USING (url) WHERE o.depth > 0 AND NOT {only_new}""")
+            if(o.excluded_by IS NOT NULL OR {_GAVE_NOTHING}, least(moment({now}), o.next_fetch),
+               o.next_fetch) AS next_fetch)
+        FROM old o JOIN changes c USING (url)
+        WHERE (o.depth > 0 OR {_GAVE_NOTHING}) AND NOT {only_new}""")

@@ -19,7 +19,6 @@ from nutchpy.db.hostdb import HOSTDB, folders_in_scope, load_scope, sites_in_sco
 from nutchpy.db.pages import pages_in
 from nutchpy.db.sections import note_folders
 from nutchpy.document import Page
-from nutchpy.errors import command_line
 from nutchpy.parsing.page import PageParser, ParsedPage
 from nutchpy.progress import Step
 from nutchpy.reasons import NOT_CONTENT, Reason
@@ -135,10 +134,7 @@ def parse(writer: Writer, runner: Runner, segment: Segment, force: bool = False)
     reasons = add_counts(*(result.failed for result in results))
     if shells := reasons.get(Reason.NEEDS_JAVASCRIPT):
         log.info("%d pages are only shells for scripts", shells)
-        command = command_line(writer.store.root, "crawl", "--render")
-        notes.append(
-            f"Some pages are built by scripts, and are not exported. To get them: {command}"
-        )
+        notes.append("Some pages are built by scripts. To get them, run `nutchpy crawl --render`")
     failed = {reason: count for reason, count in reasons.items() if reason not in NOT_CONTENT}
     return ParseReport(
         segments=[segment.name],

@@ -54,8 +54,12 @@ def request(operation: str, max_wait: float = _MAX_WAIT, **parameters: Any) -> d
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
             if status == 416:  # any range of an empty object
                 return {"Body": b""}
-            if status not in _TRANSIENT_STATUSES:
-                raise _error_for(status, error.response["Error"].get("Code", ""), place) from None
+            code, message = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
+            if status not in _TRANSIENT_STATUSES and code not in (
+                "RequestTimeout",
+                "IncompleteBody",
+            ):
+                raise _error_for(status, code, message, place) from None
             cause = f"it answered {status}"
         except _TRANSIENT as error:
             cause = type(error).__name__
@@ -71,7 +75,7 @@ def request(operation: str, max_wait: float = _MAX_WAIT, **parameters: Any) -> d
         pause = min(2 * pause, 2)
 
 
-def _error_for(status: int, code: str, place: str) -> Exception:
+def _error_for(status: int, code: str, message: str, place: str) -> Exception:
     if code == "NoSuchBucket":
         return UsageError(
             f"the bucket of {place} does not exist. Create it, or check `directory=`."
@@ -80,7 +84,13 @@ def _error_for(status: int, code: str, place: str) -> Exception:
         return FileNotFoundError(errno.ENOENT, "No such object", place)
     if status == 412:
         return FileExistsError(errno.EEXIST, "The object exists", place)
-    return StorageError(f"S3 refused {place} ({status} {code}). Check {_VARIABLES}.")
+    if code == "RequestTimeTooSkewed":
+        advice = "Set this machine's clock"
+    else:
+        advice = f"Check the login's rights, and {_VARIABLES}"
+    return StorageError(
+        f"S3 refused {place} ({status} {code}): {message[:300].rstrip('.')}. {advice}."
+    )
 
 
 @cache

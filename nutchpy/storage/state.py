@@ -1,6 +1,6 @@
 """Commit records: each says which files make up one version of the whole crawl."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
@@ -29,6 +29,7 @@ class SegmentState(Struct, omit_defaults=True):
     urls: int
     fetched_from: int = 0  # microseconds since 1970
     fetched_until: int = 0
+    run_began: int = 0  # of the `crawl`, or the loop of commands, that generated it
     revision: int = 0  # of its parse; the next two are the revisions that each database absorbed
     updated: int = 0
     inverted: int = 0
@@ -39,6 +40,14 @@ class SegmentState(Struct, omit_defaults=True):
             return ["fetch" if self.stage == "generated" else "parse"]
         absorbed = {"updatedb": self.updated, "invertlinks": self.inverted}
         return [stage for stage, revision in absorbed.items() if revision < self.revision]
+
+
+class Request(Struct):
+    """The arguments and settings that a `crawl` was given. Secret settings have only their keys."""
+
+    arguments: dict[str, Any]
+    settings: dict[str, Any]
+    secret_keys: list[str]
 
 
 class State(Struct):
@@ -53,8 +62,10 @@ class State(Struct):
     last_segment: str = ""
     cycles_done: int | None = None  # set only while a `crawl` is unfinished
     cycles_planned: int = 0
+    pages_tried: int = 0  # by that `crawl`
+    request: Request | None = None  # what it was asked to do
     sampled_at: float | None = None  # set while the rest of a cycle waits for what a sample shows
-    run_began: int = 0  # microseconds: the last `crawl`, or the last `generate` on its own
+    run_began: int = 0  # microseconds: the last `crawl`, or the first `generate` of a loop
     pruned_until: int = 0  # the latest fetch of any segment that was removed
     removed: dict[str, int] = field(default_factory=dict)  # recent ones, and their latest fetches
     relinked_version: int = 0  # as the CrawlDB's column, but for every page at once

@@ -28,6 +28,9 @@ _UNREACHED = one_of(
     Reason.CHALLENGE,
     Reason.TUNNEL_REFUSED,
 )
+IS_FAILING = (
+    f"(reason <> '{Reason.HELD}' AND (status = '{Status.FAILED}' OR reason IN {_UNREACHED}))"
+)
 
 
 def needs_attention(snapshot: Snapshot) -> list[str]:
@@ -60,12 +63,15 @@ def _failures(snapshot: Snapshot, sql: Sql) -> list[str]:
     A few pages that stay broken are often all that is due, and are no reason for alarm.
     """
     began = f"make_timestamptz({snapshot.state.run_began}::BIGINT)"
+    crawldb = snapshot.table(CRAWLDB).scan(sql)
+    suspects = sql.temp(f"SELECT DISTINCT site(host) AS site FROM {crawldb} WHERE {IS_FAILING}")
+    if not sql.count(suspects):
+        return []
     rows = sql.rows(f"""
         WITH tried AS (
             SELECT site(host) AS host, url, reason, fetched_at >= {began} AS is_recent, retries,
-                   reason <> '{Reason.HELD}' AND (
-                       status = '{Status.FAILED}' OR reason IN {_UNREACHED}) AS fails
-            FROM {snapshot.table(CRAWLDB).scan(sql)} WHERE first_fetched_at IS NOT NULL)
+                   {IS_FAILING} AS fails
+            FROM {crawldb} WHERE first_fetched_at IS NOT NULL AND site(host) IN (FROM {suspects}))
         SELECT host, count_if(fails) AS failing, count(*), mode(reason) FILTER (fails),
                min(url) FILTER (fails)
         FROM tried SEMI JOIN (

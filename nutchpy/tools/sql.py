@@ -13,8 +13,9 @@ from nutchpy.errors import UsageError
 from nutchpy.storage.segment import scan_segments
 from nutchpy.storage.sql import Sql
 from nutchpy.storage.versions import Snapshot
+from nutchpy.tools.runs import read_runs
 
-VIEWS = ("crawldb", "linkdb", "hostdb", "fetches", "pages")
+VIEWS = ("crawldb", "linkdb", "hostdb", "fetches", "pages", "runs")
 
 _EXPLAIN = re.compile(r"\A\s*explain\s+(analy[sz]e\s+)?", re.IGNORECASE)
 
@@ -53,6 +54,8 @@ def _require_reading(sql: Sql, text: str) -> None:
 def _view(snapshot: Snapshot, sql: Sql, name: str) -> str:
     if name == "fetches":
         return scan_segments(sql, snapshot.segments(), "crawl_fetch")
+    if name == "runs":
+        return sql.bind(read_runs(snapshot.store))
     if name == "pages":
         return pages_view(snapshot, sql)
     return snapshot.table(next(kind for kind in TABLES if kind.name == name)).scan(sql)

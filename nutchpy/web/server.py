@@ -13,11 +13,13 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from nutchpy.crawl import Crawl
 from nutchpy.errors import CrawlBusyError, NutchpyError, UsageError
+from nutchpy.reports import StatusReport
+from nutchpy.tools.status import as_metrics
 from nutchpy.version import VERSION
 from nutchpy.web.api import NotReadyError, reading_routes, steering_routes
 from nutchpy.web.launcher import Launcher
@@ -118,6 +120,12 @@ def _app(crawl: Crawl, launcher: Launcher, guard: Guard) -> FastAPI:
     app = FastAPI(title="nutchpy", version=VERSION, docs_url=None, redoc_url=None)
     app.include_router(reading_routes(crawl), prefix="/api")
     app.include_router(steering_routes(crawl, launcher), prefix="/api")
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    def get_metrics() -> str:
+        """What `nutchpy status --format prometheus` gives."""
+        return as_metrics(crawl.status() if crawl.version else StatusReport())
+
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     app.middleware("http")(guard)
 

@@ -1,6 +1,8 @@
 """When a URL is due, and what holds a due URL back. The rules are SQL over CrawlDB rows."""
 
+import time
 from collections.abc import Iterable
+from datetime import datetime
 from typing import NamedTuple
 
 from nutchpy.clock import DAY, latest_plausible
@@ -19,6 +21,7 @@ FAILING_SPAN_UNTIL_GONE = 30 * DAY
 SECOND_LOOKS_SPAN = 7 * DAY  # for which a page that lost its content is asked for sooner
 _IS_ON_SCHEDULE = f"status NOT IN {one_of(Status.UNFETCHED, Status.FAILED)} AND lost_at IS NULL"
 _AFTER_A_CHANGE, _AFTER_NO_CHANGE = 0.8, 1.4
+_EARLY = 0.02  # of an interval, and of a day at most: a job never starts at quite the same time
 _HEAD_START = 0.3  # of the time for which a page has stood still
 
 
@@ -67,6 +70,8 @@ def _is_due_by(schedule: ScheduleSettings, moment: float) -> str:
     longest = schedule.interval if schedule.mode == "fixed" else schedule.max_interval
     return f"""(
         next_fetch <= moment({moment})
+        OR (next_fetch <= moment({moment + _EARLY * DAY}) AND status <> '{Status.UNFETCHED}'
+            AND later(next_fetch, -{_EARLY} * least(fetch_interval, {DAY})) <= moment({moment}))
         OR ({_IS_ON_SCHEDULE} AND interval_from IS NULL
             AND fetch_interval > {longest}
             AND later(next_fetch, {longest} - fetch_interval) <= moment({moment})))"""
@@ -112,6 +117,41 @@ def after_fetch(schedule: ScheduleSettings) -> str:
              WHEN o.signature IS NULL THEN {fixed} ELSE o.fetch_interval END AS new_interval,
         greatest(new_interval - {_HEAD_START} * least(still_for, new_interval),
                  least(new_interval, {schedule.min_interval})) AS wait"""
+
+
+def counted_from(wait: str) -> str:
+    """SQL for the time from which the result `c` waits: the start of its run, if that was long ago.
+
+    Otherwise a page that a nightly job reaches late would not be due when the next one starts.
+    """
+    into_run = "epoch(c.fetched_at) - epoch(c.run_began)"
+    is_late = f"{into_run} BETWEEN {_EARLY} / 4 * least({wait}, {DAY}) AND 0.75 * {wait}"
+    return f"if({is_late}, c.run_began, c.fetched_at)"
+
+
+def starts_a_run(snapshot: Snapshot) -> bool:
+    """Whether a `generate` on its own follows a pause, and is not the next turn of a loop."""
+    state = snapshot.state
+    fetches = (segment.fetched_until for segment in state.segments.values())
+    idle = time.time() - max(state.pruned_until, state.run_began, *fetches) / 1e6
+    return not 0 <= idle <= min(snapshot.settings.schedule.interval, DAY) / 20
+
+
+def next_due(snapshot: Snapshot, sql: Sql) -> datetime | None:
+    """When the first of the URLs that are not due will be."""
+    moment: datetime | None = sql.value(f"""
+        SELECT min(next_fetch) FROM {snapshot.table(CRAWLDB).scan(sql)}
+        WHERE next_fetch > moment({time.time()})""")
+    return moment
+
+
+def advice_while_idle(snapshot: Snapshot, sql: Sql) -> list[str]:
+    if not (moment := next_due(snapshot, sql)):
+        return []
+    return [
+        f"The next URL falls due at {moment:%Y-%m-%d %H:%M} UTC. To fetch all again now, first run "
+        "`nutchpy retry .`"
+    ]
 
 
 def retry_interval(retries: str, interval: str) -> str:

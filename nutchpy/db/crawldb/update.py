@@ -15,6 +15,7 @@ from nutchpy.db.crawldb.scoring import Contributions
 from nutchpy.db.crawldb.status import CRAWLDB, SETTLING, unfetched_columns
 from nutchpy.db.crawldb.tombstones import remembered
 from nutchpy.reasons import Reason, Status
+from nutchpy.schemas import TIME
 from nutchpy.storage.rewrite import Upsert, rewrite
 from nutchpy.storage.segment import Segment, scan_segments
 from nutchpy.storage.sql import Sql, one_of
@@ -40,6 +41,7 @@ def results_of(snapshot: Snapshot, sql: Sql, segments: list[Segment]) -> str:
             {
                 "segment": [segment.name for segment in segments],
                 "scope_digest": [segment.manifest.scope_digest for segment in segments],
+                "run_began": pa.array([segment.state.run_began for segment in segments], TIME),
             }
         )
     )
@@ -47,7 +49,7 @@ def results_of(snapshot: Snapshot, sql: Sql, segments: list[Segment]) -> str:
         SELECT url, host, segment, status, coalesce(p.reason, f.reason) AS reason, http_status,
                fetched_at, retry_at, listed, score, depth, redirect_to, redirect_host, etag,
                last_modified, signature, details_digest, body_digest, relevance, off_topic,
-               text_digest, gist,
+               text_digest, gist, run_began,
                nullif(canonical, url) AS canonical, coalesce(noindex, false) AS noindex,
                signature IS NOT NULL AND p.reason IS NULL AS parsed,
                body_digest IS NULL AND truncated IS NOT TRUE AS is_empty,
@@ -183,6 +185,7 @@ def _next_rows(rows: str, events: str) -> str:
         return f"""CASE WHEN expires THEN {otherwise} WHEN settles THEN c.{column}
                         ELSE o.{column} END AS {column}"""
 
+    since = schedule.counted_from
     retry = schedule.retry_interval("o.retries + 1", "new_interval")
     second_look = schedule.second_look_interval("epoch(c.fetched_at) - epoch(new_lost_at)", "wait")
     return f"""
@@ -202,9 +205,10 @@ def _next_rows(rows: str, events: str) -> str:
             CASE WHEN is_stale OR c.fetched_at = o.fetched_at AND NOT is_newest THEN o.next_fetch
                  WHEN confirms_nothing THEN c.fetched_at
                  WHEN c.status = '{Status.DEFERRED}' THEN coalesce(c.retry_at, c.fetched_at)
-                 WHEN fails AND NOT expires THEN later(c.fetched_at, {retry})
-                 WHEN answers AND new_lost_at IS NOT NULL THEN later(c.fetched_at, {second_look})
-                 ELSE later(c.fetched_at, wait) END AS next_fetch,
+                 WHEN fails AND NOT expires THEN later({since(retry)}, {retry})
+                 WHEN answers AND new_lost_at IS NOT NULL
+                     THEN later({since(second_look)}, {second_look})
+                 ELSE later({since("wait")}, wait) END AS next_fetch,
             if(is_stale, o.excluded_by, c.excluded_by) AS excluded_by,
 
             if(settles OR expires, c.fetched_at, o.settled_at) AS settled_at,
