@@ -49,7 +49,7 @@ class Solr:
 
     def add(self, documents: list[Document]) -> Refusals:
         pages = [_flat(page) for page in documents]
-        # In Nutch's schema `content` has the text, and `text` is an unstored copy of several fields.
+        # In Nutch's schema `content` has the text, and `text` is an unstored copy for searching.
         if "content" in self._fields and self._fields.get("text", {}).get("stored") is False:
             for page in pages:
                 page["content"] = page.pop("text", "")
