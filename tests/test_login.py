@@ -130,3 +130,11 @@ def test_a_password_never_goes_to_another_origin(sites, open_crawl):
     with pytest.raises(NutchpyError, match="posts to"):
         open_crawl(access__sites=settings_for(site, "x"), fetch__allow_private=True).crawl(site.url)
     assert other.log == []
+
+
+@pytest.mark.parametrize("status", [401, 422])
+def test_a_refusal_is_not_hidden_by_a_public_front_page(site, open_crawl, status):
+    site.serve("/", html())
+    site.serve("/login", FORM.format(""), reply(FORM.format(""), status))
+    with pytest.raises(NutchpyError, match="did not accept"):
+        open_crawl(access__sites=settings_for(site, "wrong")).crawl(site.url)

@@ -13,10 +13,10 @@ from tests.test_real_software import prose
 
 
 def test_chunks_records_and_a_graph(site, tmp_path):
-    site.serve("/", html("/docs/", "/product/1"))
+    site.serve("/", html("/docs/", "/shop/"))
     site.serve("/docs/", html("/", "planting", title="Docs"))
     site.serve("/docs/planting", "<h1>Planting</h1><p>Dig a <b>hole</b>.")
-    site.serve("/product/1", "<h1>Spade</h1><p class=price>12</p><a href=/>Home</a>")
+    site.serve("/shop/", "<a href=/>Home</a><div class=product><h2>Spade</h2><p class=price>12")
 
     run_recipe("A docs section", tmp_path, SITE=site.url)
     run_recipe("Records to CSV", tmp_path, SITE=site.url)

@@ -161,6 +161,7 @@ def test_the_browser_has_no_network_of_its_own(sites, open_crawl):
     site.serve("/robots.txt", "User-agent: *\nDisallow: /closed")
     site.serve("/bounce", redirect(f"{unseeded.url}/by-redirect"))
     site.serve("/bounce2", redirect("/closed/by-redirect"))
+    site.serve("/bounce3", redirect(f"{partner.url}/secret"))
     partner.serve("/secret", "hush")
     stun = f"stun:{unseeded.host}:{listener.getsockname()[1]}"
     site.serve(
@@ -169,7 +170,8 @@ def test_the_browser_has_no_network_of_its_own(sites, open_crawl):
         const far = '{unseeded.url}', attempt = (action) => {{ try {{ action() }} catch {{}} }};
         for (const url of [far, '/closed', '/bounce', '/bounce2', '/logout']) fetch(url);
         fetch('/item', {{method: 'DELETE'}});
-        fetch('{partner.url}/secret').then(answer => answer.text()).then(text => app.append(text));
+        for (const url of ['{partner.url}/secret', '/bounce3'])
+            fetch(url).then(answer => answer.text()).then(text => app.append(text));
         for (const place of [far, location.origin]) new WebSocket(place + '/socket');
         new Worker(URL.createObjectURL(new Blob([`fetch('${{far}}'); new WebSocket('${{far}}')`])));
         navigator.sendBeacon(far), window.open(far), navigator.serviceWorker.register('/worker.js');
@@ -187,7 +189,8 @@ def test_the_browser_has_no_network_of_its_own(sites, open_crawl):
     crawl.crawl([site.url, partner.url], depth=1)
 
     assert texts(crawl, site) == {"/": "Tried"} and unseeded.log == []
-    assert site.pages_requested == ["/", "/bounce", "/bounce2"]
+    assert site.pages_requested == ["/", "/bounce", "/bounce2", "/bounce3"]
+    assert [r.headers["Authorization"] for r in partner.log if r.path == "/secret"] == [None] * 2
     assert not any(request.headers["Authorization"] for request in site.log)
     listener.setblocking(False)
     with listener, pytest.raises(BlockingIOError):

@@ -53,6 +53,11 @@ def serve_by(site, page_for):
         ("/news?sid=1234", None),
         ("/search?tag=a&tag=b&tag=c", None),
         ("/things?do=edit", None),
+        ("/posts/12/react-hooks", None),
+        ("/cart/add-ons", None),
+        ("/az/?c=M", None),
+        ("/index.php?a=history", None),
+        (f"/story?sid={SHA[:32]}", None),
     ],
 )
 def test_known_traps_and_their_innocent_neighbours(target, rule):
@@ -288,3 +293,15 @@ def test_pages_that_look_like_something_else(site, crawl):
     crawl.crawl(site.url)
 
     assert set(pages(crawl, site)) == {"/", *named, "/a.pdf", "/b", "/main"}
+
+
+def test_links_that_lead_to_another_host_and_ids_that_look_like_dates(sites, crawl):
+    site, other = sites(), sites()
+    numbers = range(20100, 20140)
+    site.serve("/", html(*(f"/{kind}?id={n}" for n in numbers for kind in ("go", "item"))))
+    for number in numbers:
+        site.serve(f"/go?id={number}", redirect(f"{other.url}/{number}"))
+        site.serve(f"/item?id={number}", html(title=f"Item {number}", text="In stock."))
+        other.serve(f"/{number}", html(text=f"Story {number}"))
+
+    assert crawl.crawl([site.url, other.url]).exported == 81

@@ -139,7 +139,7 @@ def _from_text(text: str, kind: inspect.Type) -> object:
                 with suppress(tomllib.TOMLDecodeError):
                     return tomllib.loads(f"value = {text}")["value"]
                 raise ValueError("""expected a TOML value such as ['a', 'b']""")
-            return [text] if word else []
+            return [text] if word else {} if isinstance(kind, inspect.DictType) else []
         case inspect.LiteralType() | inspect.BoolType():
             return word
     return text.strip()

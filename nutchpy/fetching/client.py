@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 import httpx
 
@@ -33,6 +34,18 @@ class Reply:
         return self.headers.get(name, "").partition("\n")[0]
 
 
+class Message(NamedTuple):
+    """What is sent to a URL."""
+
+    method: str = "GET"
+    headers: dict[str, str] | None = None
+    content: bytes = b""
+    is_anonymous: bool = False  # with no login and no cookies
+
+
+_GET = Message()
+
+
 class Client:
     """Works with any httpx transport."""
 
@@ -43,17 +56,10 @@ class Client:
         self._cookies = cookies
         self.route = lru_cache(maxsize=16_384)(Routes(settings).route)
 
-    async def send(
-        self,
-        url: str,
-        limit: int,
-        headers: dict[str, str] | None = None,
-        method: str = "GET",
-        content: bytes = b"",
-    ) -> Reply:
+    async def send(self, url: str, limit: int, message: Message = _GET) -> Reply:
         reply, url = Reply(), url.partition("#")[0]
         try:
-            request = self._request(method, url, limit, headers, content)
+            request = self._request(url, limit, message)
             await self._exchange(request, url, limit, reply)
         except RequestFailedError as error:
             reply.failure, reply.ask_again = error.reason, isinstance(error, AskAgainError)
@@ -69,11 +75,10 @@ class Client:
     async def close(self) -> None:
         await self._transport.aclose()
 
-    def _request(
-        self, method: str, url: str, limit: int, headers: dict[str, str] | None, content: bytes
-    ) -> httpx.Request:
+    def _request(self, url: str, limit: int, message: Message) -> httpx.Request:
+        method, headers, content, is_anonymous = message
         origin = origin_of(url)
-        route = self.route(origin)
+        route = self.route(origin, is_anonymous)
         target = url[len(origin) :].encode()
         extensions = {"target": target, "proxy": route.proxy, "max_bytes": limit}
         request = httpx.Request(
@@ -87,7 +92,7 @@ class Client:
             request.headers.update(headers)
         if method == "POST":
             request.headers["Content-Length"] = str(len(content))
-        if cookie := self._cookies.header_for(url):
+        if not is_anonymous and (cookie := self._cookies.header_for(url)):
             own = [value.encode() for value in route.headers.get_list("Cookie")]
             request.headers.update([(b"Cookie", b"; ".join([*own, cookie]))])
         return request

@@ -105,10 +105,13 @@ class Login:
             "Referer": url,
         }
         landing, page = await self._open(action, headers, urlencode(values).encode())
-        if landing == action and _FORM not in self._signs(landing, page):
+        is_refused = (page.status or 0) >= 400 and (
+            landing == action or self._is_login(landing, url)
+        )
+        if landing == action and not is_refused and _FORM not in self._signs(landing, page):
             landing, page = await self._open(f"{self._origin}/")  # a POST cannot be asked again
         signs = self._signs(landing, page)
-        if signs & {_FORM, _REFUSED, "expect"}:
+        if is_refused or signs & {_FORM, _REFUSED, "expect"}:
             checked = "login.fields, and login.expect" if self._form.expect else "login.fields"
             raise self._error(
                 f"the site did not accept it. Check the name and password in {checked}"

@@ -84,7 +84,7 @@ class Routes:
         self._proxies = [proxy_url(proxy, "fetch.proxy") for proxy in settings.fetch.proxy]
         self._environment = getproxies_environment()
 
-    def route(self, origin: str) -> Route:
+    def route(self, origin: str, is_anonymous: bool = False) -> Route:
         headers = httpx.Headers(
             {
                 "Host": origin.partition("://")[2],
@@ -94,7 +94,7 @@ class Routes:
                 "Accept-Encoding": ACCEPT_ENCODING,
             }
         )
-        headers.update(self._own_headers.get(origin))
+        headers.update(None if is_anonymous else self._own_headers.get(origin))
         return Route(headers, self._proxy_for(origin))
 
     def _proxy_for(self, origin: str) -> str | None:

@@ -14,7 +14,7 @@ from nutchpy.config.settings import FetchSettings
 from nutchpy.db.hostdb import HOST_JOURNALS, MAX_PAUSE, read_hosts, sites_in_scope
 from nutchpy.fetching.answers import PROXY_FAILURES, Verdict, judge, retry_after
 from nutchpy.fetching.assignments import Lease
-from nutchpy.fetching.client import Client, Reply
+from nutchpy.fetching.client import Client, Message, Reply
 from nutchpy.fetching.cookies import CookieJars
 from nutchpy.fetching.names import Resolver
 from nutchpy.fetching.robots import MAX_ROBOTS_BYTES, Robots, is_web_page, parse_robots
@@ -309,24 +309,24 @@ class HostScheduler:
             await self._resolver.look_up(host_of(url))  # a slow one must not take up a connection
         await host.enter()
         try:
-            reply = await self._send(url, limit, headers, "POST" if form else "GET", form or b"")
+            reply = await self._send(
+                url, limit, Message("POST" if form else "GET", headers, form or b"")
+            )
         finally:
             host.leave()
         if reply.ask_again and not form:
             return await self.request(url, host, limit, headers)
         return reply
 
-    async def request_part(
-        self, url: str, limit: int, headers: dict[str, str], method: str, content: bytes
-    ) -> Reply:
+    async def request_part(self, url: str, limit: int, message: Message) -> Reply:
         """Ask for a script or the like. It belongs to its page's turn, so it does not wait."""
         host = self.host(host_of(url))
         if host.closed_because or host.next_request > time.time() + host.delay:
             raise DeferredError(host.closed_because or Reason.RATE_LIMITED)
-        reply = await self._send(url, limit, headers, method, content)
+        reply = await self._send(url, limit, message)
         host.keep_delay()
-        if reply.ask_again and method != "POST":
-            return await self.request_part(url, limit, headers, method, content)
+        if reply.ask_again and message.method != "POST":
+            return await self.request_part(url, limit, message)
         self.obey_pause(host, reply, judge(reply, url), retry_delay(1))
         return reply
 
@@ -339,15 +339,13 @@ class HostScheduler:
             log.debug("robots.txt forbids %s", urls[0])
         return is_forbidden
 
-    async def _send(
-        self, url: str, limit: int, headers: dict[str, str] | None, method: str, content: bytes
-    ) -> Reply:
+    async def _send(self, url: str, limit: int, message: Message) -> Reply:
         self._lease.require()
-        reply = await self.client.send(url, limit, headers, method, content)
+        reply = await self.client.send(url, limit, message)
         self._lease.require()  # a process that was frozen must not blame the host for it
         if reply.ask_again:
             return reply
-        log.debug("%s %s: %s", method, url, reply.failure or reply.status)
+        log.debug("%s %s: %s", message.method, url, reply.failure or reply.status)
         if reply.failure != Reason.PRIVATE_ADDRESS:
             self.requests += 1
         if reply.status is not None and reply.failure not in PROXY_FAILURES:

@@ -23,7 +23,7 @@ _NOT_FOUND = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _TITLE_PARTS = re.compile(r" [-|–—·:»]+ ")
-_DATED = re.compile(r"(?i)(?<!\d)(?:1[89]|2\d)\d\d[-/_]?[01]?\d(?!\d{3})|[?&;](?:year|month|date)=")
+_DATED = re.compile(r"(?i)(?<!\d)(?:1[89]|2\d)\d\d[-/_][01]?\d(?!\d)|[?&;](?:year|month|date)=")
 _DAY_OR_YEAR = re.compile(r"[0-5]?\d|\d{4}")
 _WORD = re.compile(r"\w+(?:[.,]\d+)?")
 _MONTHS = """january february march april may june july august september october november december
@@ -46,12 +46,13 @@ def gist_of(url: str, document: Document) -> str | None:
         return None
     target = url[url.index("/", 8) :]
     if _DATED.search(target):
-        words = set(_WORD.findall(document.text.lower()))
+        title = set(_WORD.findall(document.title.lower()))
+        words = title.union(_WORD.findall(document.text.lower()))
         days = set(filter(_DAY_OR_YEAR.fullmatch, words))
         is_grid = len(days) >= 28
         if is_grid or len(words) < _FEW_WORDS:
             dates = {number.lstrip("0") for number in re.findall(r"\d+", target)}
-            dates.update(_MONTHS, _WORD.findall(document.title.lower()), days if is_grid else ())
+            dates.update(_MONTHS, days | title if is_grid else ())
             return " ".join(sorted(words - dates)) or None
     if len(target) > 3 and (target in document.text or unquote(target) in document.text):
         return f"{document.title}\n{document.text}".replace(target, "").replace(unquote(target), "")

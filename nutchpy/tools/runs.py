@@ -4,15 +4,17 @@ A run writes a file of its own when it begins, and again when it ends. So one th
 a row with no exit status, and `index` can run beside a crawl.
 """
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nutchpy import schemas
-from nutchpy.clock import micros
+from nutchpy.clock import DAY, micros
 from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED, WHY_NOT_EXPORTED
 from nutchpy.errors import FAILED, INTERRUPTED, NEEDS_ATTENTION, NutchpyError
 from nutchpy.reports import Counts
@@ -22,6 +24,8 @@ from nutchpy.storage.state import latest_version
 from nutchpy.storage.store import Store, unique_name
 from nutchpy.storage.versions import Snapshot, Writer
 from nutchpy.tools.attention import IS_FAILING
+
+log = logging.getLogger(__name__)
 
 _FOLDER = "crawldb/runs"
 _MOST_FILES, _MOST_RUNS, _MOST_HOST_ROWS = 20, 20_000, 100
@@ -115,10 +119,10 @@ def _read(store: Store, paths: list[str]) -> pa.Table:
     for path in paths:
         try:
             tables.append(schemas.conformed(read_parquet(store, path), RUNS))
-        except FileNotFoundError:
-            raise
-        except OSError, pa.ArrowException:  # a damaged record is no reason to stop a crawl
-            continue
+        except (OSError, pa.ArrowException) as error:
+            if getattr(error, "errno", None):  # the system's trouble, which may pass
+                raise
+            log.warning("A record of runs is damaged, and is left out: %s", path)
     rows = pa.concat_tables(tables).sort_by([("began", "descending"), ("seconds", "ascending")])
     # A kill while files were joined leaves a run twice. One that has ended sorts first.
     firsts = {name: place for place, name in reversed(list(enumerate(rows["id"].to_pylist())))}
@@ -126,11 +130,13 @@ def _read(store: Store, paths: list[str]) -> pa.Table:
 
 
 def _compact(store: Store) -> None:
+    """Join the files, but for those of runs that may still be going on."""
     names = store.names(_FOLDER)
     with suppress(OSError):
         if len(names) > _MOST_FILES:
-            paths = [f"{_FOLDER}/{name}" for name in names]
-            rows = _read(store, [path for path in paths if path.endswith(".parquet")])
-            write_parquet(store, f"{_FOLDER}/{unique_name()}.parquet", rows[:_MOST_RUNS])
-            for path in paths:
-                store.remove(path)
+            rows = read_runs(store)[:_MOST_RUNS]
+            recent = rows.filter(pc.greater(rows["began"].cast("int64"), micros(time.time() - DAY)))
+            open_ids = recent["id"].filter(recent["exit_status"].is_null()).to_pylist()
+            write_parquet(store, f"{_FOLDER}/{unique_name()}.parquet", rows)
+            for name in set(names) - {f"{name}.parquet" for name in open_ids[: _MOST_FILES // 2]}:
+                store.remove(f"{_FOLDER}/{name}")

@@ -28,9 +28,9 @@ class Traps:
                 f"{', '.join(_rules())}."
             )
         rules = {name: rule for name, rule in _rules().items() if not allowed & {name, "all"}}
-        self._addresses, self._parameters = (
+        self._addresses, self._parameters, self._paths = (
             {name: re.compile(rule[kind], _FLAGS) for name, rule in rules.items() if kind in rule}
-            for kind in ("address", "parameter")
+            for kind in ("address", "parameter", "path")
         )
 
     def reject(self, url: str) -> str | None:
@@ -41,11 +41,12 @@ class Traps:
         address, _, query = url.partition("?")
         if not query:
             return url
-        kept = [pair for pair in query.split("&") if not self._parameter_rule(pair)]
+        kept = [pair for pair in query.split("&") if not self._parameter_rule(address, pair)]
         return f"{address}?{'&'.join(kept)}" if kept else address
 
     def deciding_rule(self, url: str) -> str | None:
-        views = map(self._parameter_rule, url.partition("?")[2].split("&"))
+        address, _, query = url.partition("?")
+        views = (self._parameter_rule(address, pair) for pair in query.split("&"))
         return self._address_rule(url) or next(filter(None, views), None)
 
     def _address_rule(self, url: str) -> str | None:
@@ -55,8 +56,13 @@ class Traps:
                 return name
         return None
 
-    def _parameter_rule(self, pair: str) -> str | None:
-        return next((name for name, rule in self._parameters.items() if rule.fullmatch(pair)), None)
+    def _parameter_rule(self, address: str, pair: str) -> str | None:
+        for name, rule in self._parameters.items():
+            if rule.fullmatch(pair) and (
+                name not in self._paths or self._paths[name].search(address)
+            ):
+                return name
+        return None
 
     def _endless_path(self, url: str) -> str | None:
         limits = self._limits

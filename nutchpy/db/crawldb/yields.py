@@ -75,7 +75,9 @@ def update_yields(writer: Writer, sql: Sql, results: str) -> int:
             AND bool_or({_IS_WAITING})""")
     if not sql.count(hosts):
         return 0
-    rows = _judged(sql, f"(FROM {crawldb} SEMI JOIN {hosts} USING (host))")
+    # What a host's URLs lead to may lie on another.
+    is_near = f"host IN (FROM {hosts}) OR host_of(parent) IN (FROM {hosts})"
+    rows = _judged(sql, f"(FROM {crawldb} WHERE {is_near})")
     verdicts = sql.temp(f"""
         WITH frontiers AS (
             -- A calendar has events at first, and then none. So a shape counts from its last gain.
@@ -94,7 +96,7 @@ def update_yields(writer: Writer, sql: Sql, results: str) -> int:
         SELECT url, d.goes_last, r.goes_last AS went_last, r.reason AS old_reason,
                if(waits, coalesce(r.reason, '{Reason.LOW_YIELD}'),
                   nullif(r.reason, '{Reason.LOW_YIELD}')) AS new_reason
-        FROM {rows} r LEFT JOIN doubted d USING (url)""")
+        FROM {rows} r LEFT JOIN doubted d USING (url) WHERE r.host IN (FROM {hosts})""")
     changes = sql.stream(f"""
         SELECT url, goes_last, new_reason AS reason FROM {verdicts}
         WHERE (goes_last, new_reason) IS DISTINCT FROM (went_last, old_reason) ORDER BY url""")

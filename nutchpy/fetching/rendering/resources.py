@@ -8,9 +8,9 @@ from playwright.async_api import Page, Request, Route
 
 from nutchpy.config.settings import MB, Settings
 from nutchpy.fetching.answers import judge
-from nutchpy.fetching.client import Reply
+from nutchpy.fetching.client import Message, Reply
 from nutchpy.fetching.scheduler import MAX_REDIRECTS, DeferredError, HostScheduler
-from nutchpy.urls.hosts import domain_of, host_of
+from nutchpy.urls.hosts import domain_of, host_of, origin_of
 from nutchpy.urls.normalize import RejectedUrlError, request_form
 from nutchpy.urls.scope import Unsafe
 
@@ -41,8 +41,8 @@ _DROPPED_HEADERS = (
 
 
 @lru_cache(maxsize=1)
-def _shared_files(command_began: float) -> dict[tuple[str, str], Reply]:
-    """Scripts and styles by URL and the origin that asked, kept from cycle to cycle."""
+def _shared_files(command_began: float) -> dict[tuple[str, str, bool], Reply]:
+    """Scripts and styles by URL and by who asked, kept from cycle to cycle."""
     return {}
 
 
@@ -56,13 +56,13 @@ class Resources:
         self._files = _shared_files(command_began)
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def load(self, request: Request) -> Reply | None:
+    async def load(self, request: Request, page: str) -> Reply | None:
         """None if it may not be asked for."""
         if request.resource_type not in _SHARED_KINDS:
-            return await self._follow(request)
-        key = (request.url, request.headers.get("origin", ""))
+            return await self._follow(request, page)
+        key = (request.url, request.headers.get("origin", ""), _is_own(request.url, page))
         async with self._locks[request.url]:
-            reply = self._files.pop(key, None) or await self._follow(request)
+            reply = self._files.pop(key, None) or await self._follow(request, page)
             if reply and not judge(reply, request.url).worth_retrying:
                 self._files[key] = reply
                 while sum(len(file.body) for file in self._files.values()) > _SHARED_BYTES:
@@ -70,7 +70,7 @@ class Resources:
         self._locks.pop(request.url, None)
         return reply
 
-    async def _follow(self, request: Request) -> Reply | None:
+    async def _follow(self, request: Request, page: str) -> Reply | None:
         """The browser would take a redirect past its routes, so each hop is checked here."""
         headers = {
             name: value
@@ -83,12 +83,12 @@ class Resources:
             for _ in range(MAX_REDIRECTS):
                 if self._unsafe.reject(url) or await self._scheduler.is_forbidden(url):
                     return None
-                reply = await self._scheduler.request_part(
-                    url, self._limit, headers, method, content
-                )
+                # A page of another site must not act, or read, in the user's name.
+                message = Message(method, headers, content, is_anonymous=not _is_own(url, page))
+                reply = await self._scheduler.request_part(url, self._limit, message)
                 if not (300 <= (reply.status or 0) < 400 and (moved := judge(reply, url).location)):
                     reply.packed = None
-                    return reply
+                    return reply if _may_read(request, page, url, reply) else None
                 url = request_form(moved, url)
                 headers.pop("authorization", None)
                 if reply.status not in (307, 308):
@@ -151,18 +151,28 @@ class PageLoad:
 
     async def _load(self, request: Request) -> Reply | None:
         async with self._turns:
-            reply = await self._resources.load(request) if self._bytes < _MOST_BYTES else None
+            reply = (
+                await self._resources.load(request, self.url) if self._bytes < _MOST_BYTES else None
+            )
         if reply is None:
             return None
         self._bytes += len(reply.body)
-        is_own = domain_of(host_of(request.url)) == domain_of(host_of(self.url))
-        if (
-            is_own
-            and request.resource_type != "stylesheet"
-            and judge(reply, request.url).worth_retrying
-        ):
+        is_needed = _is_own(request.url, self.url) and request.resource_type != "stylesheet"
+        if is_needed and judge(reply, request.url).worth_retrying:
             self.failure = reply
         return None if reply.failure or reply.truncated else reply
+
+
+def _is_own(url: str, page: str) -> bool:
+    return domain_of(host_of(url)) == domain_of(host_of(page))
+
+
+def _may_read(request: Request, page: str, answering: str, reply: Reply) -> bool:
+    """The browser checks who may read data, but does not know that a redirect led elsewhere."""
+    is_moved = origin_of(answering) not in (origin_of(request_form(request.url)), origin_of(page))
+    if not is_moved or reply.failure or request.resource_type in _SHARED_KINDS:
+        return True
+    return reply.header("access-control-allow-origin") in ("*", origin_of(page))
 
 
 async def _fulfil(route: Route, reply: Reply) -> None:
