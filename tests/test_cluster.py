@@ -312,6 +312,7 @@ def test_large_tables_are_shared_out(site, sites, cluster, tmp_path, monkeypatch
     seeds.write_text("".join(lines))
     monkeypatch.setenv("TOKEN", "only-the-driver-knows")
     settings = {"fetch.delay": 0, "access.sites": [{"origin": site.url, "bearer": "${TOKEN}"}]}
+    settings["scope.keep_copies"] = True
     crawls = [
         Crawl(tmp_path / "local", settings),
         Crawl(tmp_path / "shared", settings | {"run.scheduler": cluster.scheduler.address}),

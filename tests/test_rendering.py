@@ -5,6 +5,7 @@ import shutil
 import socket
 import stat
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -261,8 +262,9 @@ def test_login_saves_a_private_session(site, cli, open_crawl, tmp_path):
 
     time.sleep(2)
     for member in psutil.Process(process.pid).children(recursive=True):
-        if member.name() == "chromium" and "--type=" not in " ".join(member.cmdline()):
-            member.terminate()  # as closing its last window does
+        with suppress(psutil.NoSuchProcess):
+            if member.name() == "chromium" and "--type=" not in " ".join(member.cmdline()):
+                member.terminate()  # as closing its last window does
 
     assert process.wait(30) == 0 and "access.cookies_file" in process.stderr.read()
     assert stat.S_IMODE((tmp_path / "s.txt").stat().st_mode) == 0o600

@@ -29,7 +29,7 @@ def server(request, daemons):
 def texts(server, name, site):
     found = server.documents(name)
     assert len(found) == len({page["url"] for page in found})
-    return {page["url"].removeprefix(site.url): page["text"] for page in found}
+    return {page["url"].removeprefix(site.url): page.get("text", "") for page in found}
 
 
 def exported_texts(crawl, site):
@@ -151,7 +151,9 @@ def test_a_kill_in_mid_run_loses_and_doubles_nothing(server, site, open_crawl, c
     if victim == "server":
         assert (running.returncode, "Check that it is up" in errors) == (3, True), errors
         server.start()
-    assert 0 < crawl.index(to=to).indexed <= 1410
+    # A killed Solr does not come back with the count that it had confirmed, so it gets all again.
+    most = 1500 if victim == "server" and isinstance(server, servers.Solr) else 1410
+    assert 0 < crawl.index(to=to).indexed <= most
     assert texts(server, victim, site) == exported_texts(crawl, site)
 
 

@@ -44,6 +44,7 @@ class Solr:
             commands["add-copy-field"] = [{"source": name, "dest": _SEARCHED} for name in _PROSE]
         if commands:
             self._server.ask("POST", "/schema", commands, query=_JSON)
+            del self._schema, self._fields, self._patterns
         self.commit()
         return bool(self._count("*:*"))
 

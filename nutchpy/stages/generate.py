@@ -176,10 +176,14 @@ def _keep_best(sql: Sql, settings: GenerateSettings, groups: Iterable[str]) -> s
 def _write_segment(writer: Writer, sql: Sql, best: str) -> SegmentFolder:
     segment = writer.new_segment()
     rows = sql.stream(f"SELECT * EXCLUDE (rank1, rank2, rank3) FROM {best} ORDER BY host, {_RANK}")
-    if writer.state.cycles_done is None and starts_a_run(writer):
-        writer.state.run_began = micros(time.time())
-    writer.state.segments[segment.name] = segment.write_fetch_list(rows)
-    writer.state.segments[segment.name].run_began = writer.state.run_began
+    state = writer.state
+    if state.cycles_done is None:
+        is_first, state.run_began = starts_a_run(writer), micros(time.time())
+        state.loop_began = state.run_began if is_first else state.loop_began
+    else:
+        state.loop_began = state.run_began
+    state.segments[segment.name] = segment.write_fetch_list(rows)
+    state.segments[segment.name].run_began = state.loop_began
     writer.commit()
     log.info("Generated segment %s", segment.name)
     return segment

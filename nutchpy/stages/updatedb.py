@@ -66,7 +66,7 @@ def updatedb(writer: Writer, segment: Segment) -> UpdateReport:
             from nutchpy.focus.frontier import refocus
 
             dropped["off_topic"] = refocus(writer, sql, segment, results)
-    update_copies(writer, at, segment.name)
+    update_copies(writer, at, f"content_segment = '{segment.name}'")
     with writer.sql() as sql:
         hosts = scan_segments(sql, [segment], "crawl_fetch")
         dropped[Reason.LOW_YIELD] = update_yields(writer, sql, hosts)

@@ -65,7 +65,8 @@ class State(Struct):
     pages_tried: int = 0  # by that `crawl`
     request: Request | None = None  # what it was asked to do
     sampled_at: float | None = None  # set while the rest of a cycle waits for what a sample shows
-    run_began: int = 0  # microseconds: the last `crawl`, or the first `generate` of a loop
+    run_began: int = 0  # microseconds: the last `crawl`, or the last `generate` on its own
+    loop_began: int = 0  # the same, but the first `generate` of a loop of commands
     pruned_until: int = 0  # the latest fetch of any segment that was removed
     removed: dict[str, int] = field(default_factory=dict)  # recent ones, and their latest fetches
     relinked_version: int = 0  # as the CrawlDB's column, but for every page at once

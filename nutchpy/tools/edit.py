@@ -89,7 +89,7 @@ def accept(writer: Writer, host: str, dry_run: bool) -> EditReport:
         if dry_run:
             return report
         accept_holds(writer, sql, held)
-        update_copies(writer)
+        update_copies(writer, is_fresh=f"site(host) = {literal(site_of(host))}")
         unexported = sql.count(f"""(
             FROM (FROM {held} WHERE {EXPORTED}) SEMI JOIN (
                 FROM {writer.table(CRAWLDB).scan_near(sql, held)} WHERE NOT {EXPORTED}

@@ -133,6 +133,9 @@ def _compact(store: Store) -> None:
     """Join the files, but for those of runs that may still be going on."""
     names = store.names(_FOLDER)
     with suppress(OSError):
+        for name in names:
+            if name.endswith(".tmp"):  # of a run that was killed while it wrote
+                store.remove(f"{_FOLDER}/{name}")
         if len(names) > _MOST_FILES:
             rows = read_runs(store)[:_MOST_RUNS]
             recent = rows.filter(pc.greater(rows["began"].cast("int64"), micros(time.time() - DAY)))

@@ -9,22 +9,21 @@ from nutchpy.reasons import Status
 from nutchpy.reports import DedupReport
 from nutchpy.runtime.delegation import delegated
 from nutchpy.storage.rewrite import rewrite, set_columns
-from nutchpy.storage.sql import Sql, literal, one_of
+from nutchpy.storage.sql import Sql, one_of
 from nutchpy.storage.versions import Writer
 
 _LONGEST_CHAIN = 8  # of canonical links that hide a page
 _QUEUED_CHAIN = 3  # of canonical links that are followed to pages which nothing else links to
 
 
-def update_copies(writer: Writer, at: float | None = None, segment: str | None = None) -> None:
+def update_copies(writer: Writer, at: float | None = None, is_fresh: str = "false") -> None:
     """Decide anew which pages stand for others, after pages have come, changed or gone.
 
-    New copies are looked for among the pages of `segment`.
+    New copies are looked for among the rows for which the SQL `is_fresh` holds.
     """
     _update_canonicals(writer, at)
-    is_fresh = "false"
-    if segment and not writer.settings.scope.keep_copies:
-        is_fresh = f"content_segment = {literal(segment)}"
+    if writer.settings.scope.keep_copies:
+        is_fresh = "false"
     if writer.state.has_duplicates or is_fresh != "false":
         update_duplicates(writer, at, is_fresh)
 

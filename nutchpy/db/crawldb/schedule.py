@@ -125,7 +125,7 @@ def counted_from(wait: str) -> str:
     Otherwise a page that a nightly job reaches late would not be due when the next one starts.
     """
     into_run = "epoch(c.fetched_at) - epoch(c.run_began)"
-    is_late = f"{into_run} BETWEEN {_EARLY} / 4 * least({wait}, {DAY}) AND 0.75 * {wait}"
+    is_late = f"{into_run} BETWEEN 5 + {_EARLY} / 4 * least({wait}, {DAY}) AND 0.75 * {wait}"
     return f"if({is_late}, c.run_began, c.fetched_at)"
 
 
