@@ -186,6 +186,8 @@ class Solr(Daemon):
 
     def put(self, name, document):
         self.address(name)
+        # Solr would guess a list of words. It refuses this if the field is there already.
+        self.ask(f"{name}/schema", {"add-field": {"name": "url", "type": "string"}})
         documents = [{"id": document["url"]} | document]
         self.ask(f"{name}/update", documents, commit="true").raise_for_status()
 
