@@ -96,7 +96,7 @@ class Web:
     def train(self, topic: Topic, seed: int) -> tuple[Path, set[str]]:
         """A crawl with only a model, and the URLs of the topic that it has not seen."""
         chance, own = random.Random(seed), self.pages_of(topic)
-        relevant = chance.sample(own, min(len(own) // 4, 20))
+        relevant = chance.sample(own, min(max(len(own) // 4, 3), 20))
         near = sorted(set(self.parents[topic.manual]) - set(own))
         others = [name for name in self.beside(topic) if name != topic.manual]
         far = [(name, path) for name in others for path in sorted(self.parents[name])]
