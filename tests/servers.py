@@ -182,7 +182,8 @@ class Solr(Daemon):
 
     def count(self, name):
         self.ask(f"{name}/update", {"commit": {}})
-        return self.ask(f"{name}/select", q="*:*", rows=0).json()["response"]["numFound"]
+        found = self.ask(f"{name}/select", q="*:*", rows=0)
+        return 0 if found.status_code == 503 else found.json()["response"]["numFound"]  # loading
 
     def put(self, name, document):
         self.address(name)

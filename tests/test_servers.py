@@ -151,9 +151,15 @@ def test_a_kill_in_mid_run_loses_and_doubles_nothing(server, site, open_crawl, c
     if victim == "server":
         assert (running.returncode, "Check that it is up" in errors) == (3, True), errors
         server.start()
-    # A killed Solr does not come back with the count that it had confirmed, so it gets all again.
-    most = 1500 if victim == "server" and isinstance(server, servers.Solr) else 1410
-    assert 0 < crawl.index(to=to).indexed <= most
+        counts = [0]
+
+        def has_recovered():
+            """Solr answers while it still replays its log, which looks like lost documents."""
+            counts.append(server.count(victim))
+            return counts[-1] == counts[-2] >= 100
+
+        wait_until(has_recovered, 120, pause=3)
+    assert 0 < crawl.index(to=to).indexed <= 1410
     assert texts(server, victim, site) == exported_texts(crawl, site)
 
 
