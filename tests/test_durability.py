@@ -303,8 +303,9 @@ def test_ctrl_c_during_a_statement_is_an_interrupt(site, crawl, monkeypatch):
     run = Sql.run
 
     def run_for_long(sql, query, **parameters):
-        signal.setitimer(signal.ITIMER_REAL, 0.2, 5)  # again, should the first be lost
-        run(sql, "CREATE TEMP TABLE long AS SELECT sum(range) FROM range(1e12::BIGINT)")
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        # It must end by itself, since DuckDB does not always stop for a signal.
+        run(sql, "CREATE TEMP TABLE long AS SELECT sum(range) FROM range(3e9::BIGINT)")
 
     monkeypatch.setattr(Sql, "run", run_for_long)
     handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
