@@ -42,7 +42,7 @@ def fetch(
 
 
 def count_tried(segment: Segment) -> int:
-    return _summarise(segment, "").tried
+    return sum(map(_tried_in, finished_rows(segment, ["listed", "attempts"])))
 
 
 def is_proxy_down(report: FetchReport) -> bool:
@@ -73,7 +73,7 @@ def _summarise(segment: Segment, limit_name: str) -> FetchReport:
         statuses = tally(settled["status"])
         listed += _count(rows["listed"])
         report += FetchReport(
-            tried=_count(pc.and_(rows["listed"], pc.greater(rows["attempts"], 0))),
+            tried=_tried_in(rows),
             fetched=statuses.get(Status.FETCHED, 0),
             bytes=pc.sum(rows["size"], min_count=0).as_py(),
             statuses=statuses,
@@ -94,6 +94,10 @@ def _seeds_that_left(rows: pa.Table) -> list[str]:
         f"nutchpy inject {shlex.quote(row['redirect_to'])}"
         for row in rows.filter(left)[:_MAX_NOTES].to_pylist()
     ]
+
+
+def _tried_in(rows: pa.Table) -> int:
+    return _count(pc.and_(rows["listed"], pc.greater(rows["attempts"], 0)))
 
 
 def _count(flags: pa.ChunkedArray) -> int:
