@@ -518,7 +518,7 @@ class Crawl:
             return status(snapshot, limit)
 
     def search(self, query: str, *, limit: int = 10, page: int = 1) -> reports.SearchReport:
-        """Ask the embedded index. A query has words, "phrases", site:HOST and lang:CODE."""
+        """Ask the embedded index, with words, "phrases", -word and filters like site:HOST."""
         from nutchpy.search.index import index_folder
         from nutchpy.search.query import search
 

@@ -272,11 +272,16 @@ class Hit:
     snippet: str
     highlights: list[tuple[int, int]]
     score: float
+    is_partial: bool  # it lacks some of the words
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchReport(Report):
+    """Of the `total` hits, the first `complete` have all the words."""
+
     total: int
+    complete: int
+    did_you_mean: str | None
     hits: list[Hit]
 
 

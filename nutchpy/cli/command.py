@@ -1,12 +1,14 @@
 """What all commands share: a few options, and the `Call` that they become."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from nutchpy.cli.terminal import StderrProgress, log_to_stderr, printable
 from nutchpy.errors import NEEDS_ATTENTION, NutchpyError, SettingsError
@@ -91,16 +93,28 @@ class Call:
             raise typer.Exit(NEEDS_ATTENTION)
 
 
+class _AnyWords(TyperCommand):
+    """Takes `ls -l`, `->>` and `-queue` for words, though the last begins like the option -q."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        is_option = re.compile(
+            r"--[a-z][-a-z]*(=.*)?|--|-[qvh]+|-D([^=]+=.*)?", re.DOTALL
+        ).fullmatch
+        ctx.ignore_unknown_options = True
+        # Behind a space, the parser leaves it alone.
+        words = [f" {arg}" if arg[:1] == "-" and not is_option(arg) else arg for arg in args]
+        return super().parse_args(ctx, words)
+
+
 def add_commands(
     app: typer.Typer, functions: Iterable[Callable[..., None]], alias: str | None = None
 ) -> None:
     """Each function takes a `Call`, then its own options."""
     for function in functions:
-        takes_any_words = function.__name__ == "search"  # such as `ls -l`
         app.command(
             alias or function.__name__.replace("_", "-"),
             hidden=bool(alias),
-            context_settings={"ignore_unknown_options": takes_any_words},
+            cls=_AnyWords if function.__name__ == "search" else None,
         )(_with_shared_options(function))
 
 

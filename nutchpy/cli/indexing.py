@@ -1,6 +1,7 @@
 """The commands that rank, index and search."""
 
 import sys
+import unicodedata
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -36,7 +37,9 @@ def index(
 
 def search(
     call: Call,
-    query: Annotated[list[str], typer.Argument(help='Words, "phrases", site:HOST, lang:CODE.')],
+    query: Annotated[
+        list[str], typer.Argument(help='Words, "phrases", -word, site:, lang:, after:, before:.')
+    ],
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Hits on a page.")] = 10,
     page: Annotated[int, typer.Option(min=1, metavar="N", help="Which page of hits.")] = 1,
 ) -> None:
@@ -44,16 +47,19 @@ def search(
 
     \b
     Examples:
-      nutchpy search write-ahead log
+      nutchpy search how do I restore a backup -windows
       nutchpy search '"foreign key" site:example.com lang:en' --page 2
     """
-    report = call.open().search(" ".join(query), limit=limit, page=page)
+    report = call.open().search(" ".join(map(str.strip, query)), limit=limit, page=page)
     if call.as_json:
         call.show(report)
         return
     first = limit * (page - 1) + 1
     for number, hit in enumerate(report.hits, first):
-        print(f"{number}. {printable(hit.title or hit.url)}\n   {hit.url}\n   {_marked(hit)}\n")
+        if number == report.complete + 1 > 1:
+            print("These have only some of the words:\n")
+        title = _in_order(printable(hit.title or hit.url))
+        print(f"{number}. {title}\n   {hit.url}\n   {_in_order(_marked(hit))}\n")
     shown = f"Hits {first} to {first + len(report.hits) - 1}" if report.hits else "No hits"
     summary = f"{shown} {'' if report.hits else 'here '}of {report.total:,}."
     for note in [summary if report.total else "No page matches.", *report.notes]:
@@ -83,6 +89,12 @@ def _marked(hit: Hit) -> str:
         pieces += [before, opening, match, closing]
         done = end
     return "".join([*pieces, printable(hit.snippet[done:])])
+
+
+def _in_order(line: str) -> str:
+    """Right-to-left text is isolated, or a terminal would lay its line out from the left."""
+    is_right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in line)
+    return f"\u2068{line}\u2069" if is_right_to_left else line
 
 
 COMMANDS = (index, search, linkrank)

@@ -10,15 +10,16 @@ import tantivy
 from nutchpy.config.settings import MB, Settings
 from nutchpy.indexing.destination import DestinationError, Document, Refusals
 from nutchpy.search.index import (
+    LAYOUT,
     SCHEMA,
     create_index,
     explained_damage,
-    is_index,
+    layout_of,
     open_index,
     place_of,
     title_key,
 )
-from nutchpy.words import searchable
+from nutchpy.words import indexed, symbols
 
 _HEAP = 256 * MB
 
@@ -30,7 +31,7 @@ class Embedded:
         self._ranked_pages = ranked_pages
 
     def prepare(self) -> bool:
-        if not is_index(self._folder):
+        if layout_of(self._folder) != LAYOUT:
             create_index(self._folder)
         return self._holds_documents()
 
@@ -86,7 +87,9 @@ class Embedded:
             raise DestinationError(f"it cannot be written ({error}). Check the disk") from None
 
     def _document(self, page: Document) -> tantivy.Document:
-        title, place = searchable(page["title"] or ""), place_of(page["url"])
+        title, place = indexed(page["title"] or ""), place_of(page["url"])
+        anchors = page["anchors"] or []
+        headings = "\n".join(page["headings"] or [])
         labels, language = page["host"].split("."), (page["language"] or "").lower()
         rank = page["link_rank"] * self._ranked_pages if page["link_rank"] else page["score"]
         texts = {
@@ -94,10 +97,13 @@ class Embedded:
             "title": [title],
             "accented_title": [title],
             "whole_title": [title_key(title)],
-            "text": [searchable(page["text"])],
-            "summary": [searchable(page["description"] or "")],
-            "anchors": map(searchable, page["anchors"] or []),
-            "address": [searchable(unquote(place))],
+            "text": [indexed(page["text"])],
+            "headings": [indexed(headings)],
+            "symbols": [" ".join(symbols(page["text"]))],
+            "title_symbols": [" ".join(symbols("\n".join([title, headings, *anchors])))],
+            "summary": [indexed(page["description"] or "")],
+            "anchors": map(indexed, anchors),
+            "address": [indexed(unquote(place))],
             "place": [place],
             "site": [".".join(labels[start:]) for start in range(len(labels))],
             "language": {language, language.partition("-")[0]},
@@ -106,6 +112,10 @@ class Embedded:
         for name, values in texts.items():
             for value in values:
                 document.add_text(name, value)
+        document.add_bytes("shown_title", (page["title"] or "").encode())
+        document.add_bytes("shown_text", page["text"].encode())
+        if page["published"]:
+            document.add_float("published", page["published"].toordinal())
         # Tantivy multiplies by log2(2 + weight): 1 for an unknown page, 1.4 at a rank of 100.
         document.add_float("weight", math.log1p(max(rank, 0)) / 7)
         document.add_float("indexed_at", page["indexed_at"].timestamp())

@@ -14,17 +14,22 @@ from nutchpy.storage.store import Store
 from nutchpy.words import ACCENTED, PLAIN
 
 # Marks the folder as ours to empty. Another layout gets another name, and is then rebuilt.
-_MARK = "nutchpy-layout-1"
+_MARK_PREFIX = "nutchpy-layout-"
+LAYOUT = 2
 
 
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
-    for name in ("title", "text", "summary", "anchors", "address"):
-        builder.add_text_field(name, stored=name in ("title", "text"), tokenizer_name="plain")
+    for name in ("title", "headings", "text", "summary", "anchors", "address"):
+        builder.add_text_field(name, tokenizer_name="plain")
     builder.add_text_field("accented_title", tokenizer_name="accented")
+    for name in ("symbols", "title_symbols"):
+        builder.add_text_field(name, tokenizer_name="whitespace", index_option="freq")
     for name in ("url", "place", "site", "language", "whole_title"):
         builder.add_text_field(name, name == "url", tokenizer_name="raw", index_option="basic")
-    for name in ("weight", "indexed_at"):
+    for name in ("shown_title", "shown_text"):
+        builder.add_bytes_field(name, stored=True)
+    for name in ("weight", "indexed_at", "published"):
         builder.add_float_field(name, fast=True)
     return builder.build()
 
@@ -38,12 +43,12 @@ def index_folder(store: Store) -> str:
 
 def create_index(folder: str) -> None:
     empty_folder(folder)
-    open(os.path.join(folder, _MARK), "w").close()
+    open(os.path.join(folder, f"{_MARK_PREFIX}{LAYOUT}"), "w").close()
     tantivy.Index(SCHEMA, folder)
 
 
 def open_index(folder: str) -> tantivy.Index:
-    if not is_index(folder):
+    if not layout_of(folder):
         raise UsageError(
             f"there is no search index in {folder}. Build it with: nutchpy index --to embedded"
         )
@@ -68,8 +73,13 @@ def _lockable(folder: str) -> Iterator[str]:
         yield links
 
 
-def is_index(folder: str) -> bool:
-    return all(os.path.exists(os.path.join(folder, name)) for name in (_MARK, "meta.json"))
+def layout_of(folder: str) -> int | None:
+    """None if there is no index that this release can read."""
+    if os.path.exists(os.path.join(folder, "meta.json")):
+        for layout in range(1, LAYOUT + 1):
+            if os.path.exists(os.path.join(folder, f"{_MARK_PREFIX}{layout}")):
+                return layout
+    return None
 
 
 @contextmanager
@@ -88,9 +98,11 @@ def explained_damage(folder: str) -> Iterator[None]:
 def empty_folder(folder: str) -> None:
     os.makedirs(folder, exist_ok=True)
     names = os.listdir(folder)
-    if names and not any(name.startswith(_MARK[:-1]) for name in names):
+    if names and not any(name.startswith(_MARK_PREFIX) for name in names):
         raise UsageError(f"{folder} holds files that are not nutchpy's. Move them elsewhere.")
-    for name in sorted(names, key=lambda name: (name != "meta.json", name.startswith(_MARK[:-1]))):
+    for name in sorted(
+        names, key=lambda name: (name != "meta.json", name.startswith(_MARK_PREFIX))
+    ):
         path = os.path.join(folder, name)
         (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
 
