@@ -4,7 +4,6 @@ A model wrote the queries and labelled their pages from the manuals' contents, b
 was run. Only the half marked `tuning` was used to choose weights.
 """
 
-import csv
 import math
 import statistics
 from collections import defaultdict
@@ -14,7 +13,7 @@ import tantivy
 from tantivy import Filter, Occur, Query, Tokenizer
 
 from benchmarks import manuals
-from benchmarks.indexing import crawl_sites
+from benchmarks.indexing import crawl_sites, labelled_queries
 from benchmarks.measure import report
 from benchmarks.nginx import serve_folders
 from nutchpy import Crawl
@@ -39,11 +38,6 @@ def relevance(work: Path, runs: int) -> None:
 def relevance_tuning(work: Path, runs: int) -> None:
     """The same on the half that may be tuned on."""
     _measure(work, "tuning")
-
-
-def queries() -> list[dict[str, str]]:
-    with open(Path(__file__).with_name("queries.tsv"), encoding="utf-8") as file:
-        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
 def ndcg(urls: list[str], query: dict[str, str], origin: str) -> float:
@@ -96,7 +90,7 @@ def _measure(work: Path, half: str) -> None:
     pages = crawl.pages(columns=["url", "title", "text"]).read_all().to_pylist()
     peers = {name: PlainBm25(pages, name) for name in ("english", *STEMMERS.values())}
     origin_of, scores = dict(zip(MANUALS, origins, strict=True)), defaultdict(list)
-    for query in queries():
+    for query in labelled_queries():
         if query["half"] == half:
             language, origin = STEMMERS.get(query["manual"], "english"), origin_of[query["manual"]]
             ours = [hit.url for hit in crawl.search(query["query"]).hits]

@@ -113,3 +113,22 @@ def test_a_title_finds_its_page(manuals, crawl):
         ]
         print(start, sum(found), len(found))
         assert len(found) >= 20 and sum(found) >= 0.95 * len(found), start
+
+
+def test_questions_and_slips_find_their_pages(manuals, crawl):
+    python, _, handbook = manuals
+    starts = [python, f"{handbook}/de-DE", f"{handbook}/ar-MA"]
+    crawl.crawl([f"{start}/index.html" for start in starts], depth=6, index=True)
+
+    for query, path in {
+        "sorting dictionaries": "howto/sorting",
+        "list comprehention": "tutorial/datastructures",
+        "subproces": "library/subprocess",
+        "how do I read a file line by line": "tutorial/inputoutput",
+    }.items():
+        assert f"{python}/{path}.html" in [hit.url for hit in crawl.search(query, limit=3).hits]
+    for typed, written in {"ادارة": "إدارة", "Verschluesselung": "Verschlüsselung"}.items():
+        having = {
+            url for url, page in pages(crawl).items() if re.search(rf"\b{written}\b", page["text"])
+        }
+        assert {hit.url for hit in crawl.search(typed, limit=500).hits} >= having != set()

@@ -84,7 +84,7 @@ def test_queries(site, library):
     expected = {
         "oak trees": ["/title", "/text"],
         "istanbul": ["/title"],
-        "OAK birch": ["/text"],
+        "OAK birch": ["/text", "/title"],
         '"birch beech"': ["/text"],
         "“beech birch”": [],
         '"birch beech': ["/text"],
@@ -135,6 +135,13 @@ def test_nothing_typed_is_an_error(library):
         "AND",
         "site:",
         "lang:",
+        "after:",
+        "-oak",
+        "__",
+        "الـ",
+        "l'",
+        "the",
+        "ﬁ½",
         "oak",
         "软件",
         "://",
@@ -146,8 +153,8 @@ def test_nothing_typed_is_an_error(library):
 
 
 def test_operators_of_other_engines_get_a_note(library):
-    queries = ["-oak", "oak AND acorn", "NOT oak", "oak and acorn", "ls -l"]
-    assert [bool(library.search(query).notes) for query in queries] == [True] * 3 + [False] * 2
+    queries = ["oak AND trees", "NOT oak", "oak and trees", "ls -l"]
+    assert [bool(library.search(query).notes) for query in queries] == [True] * 2 + [False] * 2
 
 
 def test_segments_rebuilding_and_damage(site, crawl, cli, tmp_path):

@@ -77,11 +77,24 @@ def test_reading_needs_no_write(stored):
 
 def test_it_goes_on_and_no_page_shows_as_changed(stored, site, days_pass):
     crawl = Crawl(stored, serve_trees(site))
-    assert check_that_it_goes_on(crawl, site).index.indexed == len(LATE)
+    assert check_that_it_goes_on(crawl, site).index.indexed == len(EXPORTED + LATE)
 
     days_pass(31)
     assert crawl.crawl().fetch.fetched > len(EXPORTED + LATE)
     assert crawl.changes().read_all().to_pylist() == []
+
+
+def test_its_index_answers_until_the_next_run_rebuilds_it(stored):
+    crawl = Crawl(stored)
+    before = crawl.search("where are the birches")
+    assert before.hits[0].url == f"{ORIGIN}/birch" and before.hits[0].highlights
+    assert crawl.search("bicrh C++").did_you_mean == "birch C++"
+    assert "nutchpy index" in crawl.search("birch after:2020").notes[0]
+
+    assert crawl.index().indexed == len(EXPORTED)
+
+    assert crawl.search("where are the birches").total == before.total
+    assert (crawl.search("birch after:2020").notes, crawl.index().indexed) == ([], 0)
 
 
 def test_repair_keeps_the_unfetched_urls(stored):

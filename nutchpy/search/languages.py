@@ -60,7 +60,8 @@ _WITHOUT_A_LIST = {"arabic", "greek", "romanian", "tamil", "turkish"}
 
 def stems(words: list[str], language: str) -> list[str]:
     """The stem of each word, given as the index keeps it."""
-    text = " ".join(words)
+    # With its article the stemmer takes an Arabic word for a noun, and leaves its start alone.
+    text = " ".join(f"ال{word}" if language == "ar" else word for word in words)
     if endings := _ENDINGS.get(language):
         text = re.sub(rf"(?:{'|'.join(endings)})\b", lambda ending: endings[ending[0]], text)
     return _stemmer(STEMMERS[language]).analyze(text)

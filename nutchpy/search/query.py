@@ -30,18 +30,18 @@ def search(folder: str, text: str, limit: int, page: int) -> SearchReport:
         ranking = Ranking(vocabulary, read_query(text))
         offset = limit * (page - 1)
         complete, hits = _hits(vocabulary, ranking, limit, offset, is_partial=False)
-        partial, more = _hits(
-            vocabulary, ranking, limit - len(hits), max(offset - complete, 0), is_partial=True
-        )
-    hits += more
+        total = vocabulary.count(ranking.any_word()) if ranking.can_be_partial else complete
+        if len(hits) < limit and total > complete:
+            wanted, skipped = limit - len(hits), max(offset - complete, 0)
+            hits += _hits(vocabulary, ranking, wanted, skipped, is_partial=True)[1]
     suggestion = _suggestion(text, ranking, hits)
     if suggestion:
         start = "These are the hits for" if ranking.corrections else "Did you mean"
         notes.append(f"{start}: {suggestion}")
-    if partial and not complete:
+    if total and not complete:
         notes.append("No page has all of these words. These have some of them.")
     return SearchReport(
-        total=complete + partial,
+        total=total,
         complete=complete,
         did_you_mean=suggestion,
         hits=hits,
@@ -65,8 +65,6 @@ def _hits(
 ) -> tuple[int, list[Hit]]:
     """How many pages there are of one kind, and those asked for."""
     query = ranking.partial() if is_partial else ranking.complete()
-    if not query or not limit:
-        return vocabulary.count(query) if query else 0, []
     found = vocabulary.searcher.search(query, limit, offset=offset, weight_by_field="weight")
     hits = []
     for score, address in found.hits:

@@ -8,7 +8,7 @@ from tantivy import Occur, Query
 from nutchpy.search.filters import filter_query
 from nutchpy.search.index import title_key
 from nutchpy.search.syntax import Part
-from nutchpy.search.terms import Term, in_a_row, in_field, phrase_term, symbol_term, word_term
+from nutchpy.search.terms import Term, close_together, in_field, phrase_term, symbol_term, word_term
 from nutchpy.search.vocabulary import Vocabulary
 from nutchpy.words import ACCENTED, PLAIN, symbols
 
@@ -56,23 +56,25 @@ class Ranking:
         required = [(Occur.Must, term.query) for term in self.terms]
         return Query.boolean_query([*required, *self._filters, *self._preferences()])
 
-    def partial(self) -> Query | None:
-        """The other pages that have every quoted phrase, and any word."""
-        if len(self.terms) < 2 and not any(term.loose for term in self._words):
-            return None
-        if not self._words:
-            return None
-        some = [(Occur.Should, term.loose or term.query) for term in self._words]
-        every = Query.boolean_query([(Occur.Must, term.query) for term in self._words])
-        return Query.boolean_query(
-            [
-                *((Occur.Must, term.query) for term in self._quoted),
-                (Occur.Should if self._quoted else Occur.Must, Query.boolean_query(some)),
-                (Occur.MustNot, every),
-                *self._filters,
-                *self._nearby(),
-            ]
+    @property
+    def can_be_partial(self) -> bool:
+        has_several = bool(self._words) and len(self.terms) > 1
+        return has_several or any(term.loose for term in self._words)
+
+    def any_word(self) -> Query:
+        """The pages with every quoted phrase, or if there is none, with any word."""
+        quoted = [(Occur.Must, term.query) for term in self._quoted]
+        some = Query.boolean_query(
+            [(Occur.Should, term.loose or term.query) for term in self._words]
         )
+        words = (Occur.Should if quoted else Occur.Must, some)
+        return Query.boolean_query([*quoted, words, *self._filters])
+
+    def partial(self) -> Query:
+        """Those of `any_word` that are not `complete`."""
+        every = Query.boolean_query([(Occur.Must, term.query) for term in self._words])
+        clauses = [(Occur.Must, self.any_word()), (Occur.MustNot, every), *self._nearby()]
+        return Query.boolean_query(clauses)
 
     def _want(self, part: Part) -> None:
         text = part.text
@@ -139,17 +141,17 @@ class Ranking:
             if (tokens := ACCENTED.analyze(text)) != PLAIN.analyze(text):
                 queries.append(in_field(vocabulary, "accented_title", tokens))
         if len(self._typed) > 1 and (tokens := PLAIN.analyze(typed)):
-            queries.append(Query.boost_query(in_a_row(vocabulary, tokens), _IN_A_ROW_BOOST))
+            queries.append(
+                Query.boost_query(close_together(vocabulary, tokens, 0), _IN_A_ROW_BOOST)
+            )
         return [(Occur.Should, query) for query in queries] + self._nearby()
 
     def _nearby(self) -> Clauses:
         vocabulary = self._vocabulary
         runs = [tokens for text in self._kept if (tokens := vocabulary.tokens(text))]
         pairs = dict.fromkeys((left[-1], right[0]) for left, right in pairwise(runs))
-        return [
-            (Occur.Should, Query.boost_query(in_a_row(vocabulary, [*pair], _NEARBY), _NEARBY_BOOST))
-            for pair in pairs
-        ]
+        queries = (close_together(vocabulary, [*pair], _NEARBY) for pair in pairs)
+        return [(Occur.Should, Query.boost_query(query, _NEARBY_BOOST)) for query in queries]
 
 
 def _is_text(part: Part) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tantivy import Filter, Tokenizer
 
 from nutchpy.search.terms import Term
-from nutchpy.words import BREAK, PLAIN, SYMBOL, UNSPACED, UNSPACED_RUN, analyzer, indexed
+from nutchpy.words import BREAK, PLAIN, SYMBOL, UNSPACED, UNSPACED_RUN, analyzer, composed, indexed
 
 _LENGTH = 200
 _UNSPACED_LENGTH = 90
@@ -19,7 +19,12 @@ _PIECES_READ = 3
 _MAX_PIECES = 2000
 
 _FOLD = analyzer(Tokenizer.raw(), Filter.ascii_fold(), Filter.lowercase())
-_WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u064b-\u0670\u0900-\u0dff])+")
+# Not `\W`, which would part a word at each vowel mark, and is slower.
+_NO_LETTERS = (
+    r"\0-/:-@\[-`{-\xbf\xd7\xf7\u060c\u061b\u061f\u0964\u2000-\u2bff"
+    r"\u3000-\u3004\u3008-\u3040\uff00-\uff0f\uff1a-\uff20"
+)
+_WORD = re.compile(rf"[^{_NO_LETTERS}{UNSPACED}]+|[{UNSPACED}]")
 _SENTENCE_START = re.compile(r"(?<=\n)|(?<=[.!?؟] )|(?<=[。！？])")
 
 
@@ -32,7 +37,9 @@ class Match(NamedTuple):
 def snippet(text: str, terms: list[Term]) -> tuple[str, list[tuple[int, int]]]:
     """The passage on one line, with an ellipsis at each cut, and where the terms stand in it."""
     best: tuple[float, int, list[Match]] = (0, 0, [])
-    for start in _promising_pieces(text, terms):
+    for start, promise in _promising_pieces(text, terms):
+        if promise <= best[0]:
+            break
         matches = sorted(
             _matches(text, terms, max(start - _LENGTH // 2, 0), start + _PIECE + _LENGTH // 2)
         )
@@ -48,7 +55,7 @@ def snippet(text: str, terms: list[Term]) -> tuple[str, list[tuple[int, int]]]:
     _, length, matches = best
     start, end = _bounds(text, matches, length or _length_at(text, 0))
     before, after = _CUT if start else "", _CUT if text[end:].strip() else ""
-    shown = before + " ".join(text[start:end].split()) + after
+    shown = before + " ".join(composed(text[start:end]).split()) + after
     highlights: list[tuple[int, int]] = []
     for low, high, _ in sorted(_matches(shown, terms, 0, len(shown))):
         if highlights and low <= highlights[-1][1]:
@@ -59,23 +66,24 @@ def snippet(text: str, terms: list[Term]) -> tuple[str, list[tuple[int, int]]]:
 
 def spelling_in(text: str, token: str) -> str | None:
     """How a text writes a word that the index keeps without its accents."""
-    return next((word.lower() for word in _WORD.findall(text) if _tokens(word) == (token,)), None)
+    return next((word.lower() for word in _WORD.findall(text) if _token(word) == token), None)
 
 
-def _promising_pieces(text: str, terms: list[Term]) -> list[int]:
+def _promising_pieces(text: str, terms: list[Term]) -> list[tuple[int, float]]:
+    """Where they start, and the weight of the terms that they may have."""
     starts = range(0, len(text), _PIECE)[:_MAX_PIECES]
     joined = "\0".join(text[start : start + _PIECE].replace("\0", " ") for start in starts)
     pieces = "".join(_FOLD.analyze(indexed(joined).replace(BREAK, ""))).split("\0")
     worth = dict.fromkeys(range(len(pieces)), 0.0)
     for term in terms:
-        found = set()
+        found: set[int] = set()
         for first, *others in _needles(term):
             having = [number for number, piece in enumerate(pieces) if first in piece]
             found.update(n for n in having if all(other in pieces[n] for other in others))
         for number in found:
             worth[number] += term.weight
     best = sorted(worth, key=worth.__getitem__, reverse=True)[:_PIECES_READ]
-    return [number * _PIECE for number in best]
+    return [(number * _PIECE, worth[number]) for number in best]
 
 
 def _needles(term: Term) -> list[tuple[str, ...]]:
@@ -89,10 +97,8 @@ def _needles(term: Term) -> list[tuple[str, ...]]:
 
 
 def _matches(text: str, terms: list[Term], start: int, end: int) -> Iterator[Match]:
-    words = [
-        (token, word) for word in _WORD.finditer(text, start, end) for token in _tokens(word[0])
-    ]
-    tokens = tuple(token for token, _ in words)
+    words = list(_WORD.finditer(text, start, end))
+    tokens = tuple(map(_token, _WORD.findall(text, start, end)))
     present = set(tokens)
     for number, term in enumerate(terms):
         for mark in term.marks:
@@ -100,9 +106,7 @@ def _matches(text: str, terms: list[Term], start: int, end: int) -> Iterator[Mat
                 continue
             for place, token in enumerate(tokens):
                 if token == mark[0] and tokens[place : place + len(mark)] == mark:
-                    yield Match(
-                        words[place][1].start(), words[place + len(mark) - 1][1].end(), number
-                    )
+                    yield Match(words[place].start(), words[place + len(mark) - 1].end(), number)
         for found in SYMBOL.finditer(text, start, end) if term.is_symbol else ():
             letter = found[2] or ""
             if ((letter + found[1]).lower(),) in term.marks:
@@ -110,8 +114,9 @@ def _matches(text: str, terms: list[Term], start: int, end: int) -> Iterator[Mat
 
 
 @lru_cache(50_000)
-def _tokens(word: str) -> tuple[str, ...]:
-    return tuple(PLAIN.analyze(indexed(word[:200])))
+def _token(word: str) -> str:
+    """Tantivy parts some Indic words at a mark. Such a word is known by its first part."""
+    return next(iter(PLAIN.analyze(indexed(word[:200]))), "")
 
 
 def _length_at(text: str, start: int) -> int:

@@ -20,6 +20,7 @@ _FIELDS = {
 # A word's best field counts in full, and each further field or form by this much.
 _FURTHER = 0.5
 _OTHER_FORM = 0.9
+_MANY_PAGES = 8000
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,24 @@ def symbol_term(vocabulary: Vocabulary, symbol: str) -> Term:
     return Term(query, frozenset({(symbol,)}), weight, is_symbol=True)
 
 
-def in_a_row(vocabulary: Vocabulary, tokens: list[str], slop: int = 0) -> Query:
+def in_a_row(vocabulary: Vocabulary, tokens: list[str]) -> Query:
+    return _best_of(
+        [
+            Query.boost_query(in_field(vocabulary, field, tokens), boost)
+            for field, boost in _fields(vocabulary).items()
+        ]
+    )
+
+
+def close_together(vocabulary: Vocabulary, tokens: list[str], slop: int) -> Query:
+    """For ranking only. It leaves out a field in which each word is on very many pages, since
+    their positions take long to read and tell little.
+    """
     return _best_of(
         [
             Query.boost_query(in_field(vocabulary, field, tokens, slop), boost)
             for field, boost in _fields(vocabulary).items()
+            if 0 < min(vocabulary.pages_with(token, field) for token in tokens) <= _MANY_PAGES
         ]
     )
 
