@@ -10,11 +10,11 @@ from nutchpy.search.vocabulary import Vocabulary
 from nutchpy.words import UNSPACED_RUN
 
 _FIELDS = {
-    "title": 1.5,
+    "title": 1.2,
     "text": 1.0,
     "address": 0.8,
     "summary": 0.6,
-    "anchors": 0.5,
+    "anchors": 0.4,
     "headings": 0.4,
 }
 # A word's best field counts in full, and each further field or form by this much.
