@@ -14,6 +14,9 @@ Part = Literal[
     "crawl_generate", "crawl_fetch", "content", "crawl_parse", "parse_data", "parse_text"
 ]
 TableName = Literal["crawldb", "linkdb", "hostdb", Part]
+ListName = Literal[
+    "frontier", "visited", "failures", "files", "seeds", "held", "sites", "inlinks", "outlinks"
+]
 ExportFormat = Literal["jsonl", "json", "csv", "parquet", "warc", "files", "markdown"]
 StatusName = Literal[
     "unfetched",

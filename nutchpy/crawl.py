@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Literal
@@ -20,9 +20,15 @@ from typing import IO, TYPE_CHECKING, Literal
 import pyarrow as pa
 
 from nutchpy import reports, schemas
-from nutchpy.arguments import ExportFormat, Part, StatusName, TableName, with_checked_arguments
+from nutchpy.arguments import (
+    ExportFormat,
+    ListName,
+    Part,
+    StatusName,
+    TableName,
+    with_checked_arguments,
+)
 from nutchpy.config.load import SETTINGS_FILE, checked_overrides, load_settings
-from nutchpy.config.remembered import storable
 from nutchpy.config.settings import GenerateSettings, Settings
 from nutchpy.config.units import duration_option, parse_moment
 from nutchpy.db.catalog import TABLES
@@ -35,8 +41,8 @@ from nutchpy.runtime.runner import LocalRunner, Runner
 from nutchpy.storage import open_store
 from nutchpy.storage.failures import explained_failures
 from nutchpy.storage.segment import Segment
-from nutchpy.storage.state import Request, latest_version, read_state
-from nutchpy.storage.store import WRITER_LOCK, Store
+from nutchpy.storage.state import latest_version
+from nutchpy.storage.store import ROUNDS_LOCK, WRITER_LOCK, Store
 from nutchpy.storage.versions import Snapshot, Writer, reading, writing
 from nutchpy.stream import Stream
 from nutchpy.tools.runs import recorded
@@ -242,9 +248,11 @@ class Crawl:
         to: str | None = None,
         every: str | float | None = None,
         until: str | float | datetime | None = None,
+        afresh: bool = False,
     ) -> reports.CrawlReport:
         """Inject, run up to `depth` cycles, and invert the links; with `every`, again and again."""
         from nutchpy.cycle import Plan, crawl, repeat
+        from nutchpy.resuming import resumed, unfinished_request
         from nutchpy.seeds.check import check_seeds
 
         _require_positive(depth=depth, max_pages=max_pages, top_n=top_n, max_per_host=max_per_host)
@@ -263,8 +271,13 @@ class Crawl:
             "render.mode": "auto" if render and self.settings.render.mode == "off" else None,
         }
         flags = {"sitemaps": sitemaps, "dedup": dedup, "prune": prune, "index": index or bool(to)}
-        request, overrides = self._resumed(
-            flags | {"depth": depth, "max_pages": max_pages}, options
+        seeds = _listed(seeds)
+        request, overrides = resumed(
+            None if afresh else unfinished_request(self._store),
+            seeds,
+            {**flags, "depth": depth, "max_pages": max_pages},
+            checked_overrides(self._overrides)
+            | {key: value for key, value in options.items() if value is not None},
         )
         settings = self._settings_with(overrides, {"schedule.interval": period} if period else None)
         depth, max_pages = request.arguments.get("depth"), request.arguments.get("max_pages")
@@ -277,7 +290,7 @@ class Crawl:
         depth = depth or (_PACED_CYCLES if is_paced else _CYCLES)
         is_paced &= settings.generate.top_n == GenerateSettings().top_n
         flags = {name: name in request.arguments for name in flags}
-        plan = Plan(depth, max_pages, is_paced, request=request, round=None, **flags)
+        plan = Plan(depth, max_pages, is_paced, afresh=afresh, request=request, round=None, **flags)
         if plan.index and settings.index.to:  # a slip should show before the crawl, not after
             from nutchpy.indexing.addresses import address_of
 
@@ -295,7 +308,10 @@ class Crawl:
 
         if not period:
             return run(None)
-        return repeat(run, period, end, self._progress, lambda: self.stats().exportable > 0)
+        waiting = partial(self._store.lock, ROUNDS_LOCK, self.directory, settings.run.lease)
+        return repeat(
+            run, period, end, self._progress, lambda: self.stats().exportable > 0, waiting
+        )
 
     def freegen(self, urls: OneOrMany, *, expand: bool = False) -> reports.FreegenReport:
         """Take these URLs through one whole cycle now, whether they are due or not."""
@@ -365,7 +381,13 @@ class Crawl:
                 snapshot, out, chosen, markdown=markdown, chunks=chunks, records=records
             )
 
-    def pages(self, columns: Sequence[str] | None = None, *, markdown: bool = False) -> Stream:
+    def pages(
+        self,
+        columns: Sequence[str] | None = None,
+        *,
+        markdown: bool = False,
+        url: str | None = None,
+    ) -> Stream:
         """The newest version of each exported page. Naming `columns` spares reading the others.
 
         The column `markdown` is made only if it is named, or with `markdown=True`.
@@ -377,7 +399,31 @@ class Crawl:
         if not names or set(names) - set(known.names):
             raise UsageError(f"`columns=` takes some of: {', '.join(known.names)}.")
         schema = schemas.subset(known, dict.fromkeys([*names, "markdown"] if markdown else names))
-        return self._stream(schema, lambda snapshot: page_stream(snapshot, schema))
+        return self._stream(schema, lambda snapshot: page_stream(snapshot, schema, url=url))
+
+    def files(self, url: str | None = None, *, site: str | None = None) -> Iterator[reports.File]:
+        """The stored downloads that are not HTML: one, those of a site, or all."""
+        from nutchpy.export.files import read_files
+        from nutchpy.tools.lists import stored_files
+
+        with self._reading() as snapshot, snapshot.sql() as sql:
+            yield from read_files(snapshot, sql, stored_files(snapshot, sql, site, url))
+
+    def listing(
+        self,
+        name: ListName,
+        of: str | None = None,
+        *,
+        containing: str = "",
+        limit: int = 50,
+        offset: int = 0,
+    ) -> reports.Listing:
+        """A part of a list, and its length. `of` is a site, or for links the page."""
+        from nutchpy.tools.lists import listing
+
+        _require_a_page(limit, offset)
+        with self._reading() as snapshot:
+            return listing(snapshot, name, of, containing, limit, offset)
 
     def path(self, table: TableName = "crawldb", segment: PathLike | None = None) -> list[str]:
         """The current files of a database, or of one part of the segments."""
@@ -387,12 +433,12 @@ class Crawl:
         with self._reading() as snapshot:
             return files_of(snapshot, wanted)
 
-    def stats(self) -> reports.CrawlDbStats:
-        """Counts of the CrawlDB: by status, reason and depth, and what is due and exported."""
+    def stats(self, site: str | None = None) -> reports.CrawlDbStats:
+        """Counts of the CrawlDB, or of one site: by status, reason and depth, due and exported."""
         from nutchpy.tools.read import crawldb_stats
 
         with self._reading() as snapshot:
-            return crawldb_stats(snapshot)
+            return crawldb_stats(snapshot, site)
 
     def link_stats(self) -> reports.LinkDbStats:
         """Counts of the LinkDB."""
@@ -545,6 +591,16 @@ class Crawl:
 
         return self._stream(EDGES, lambda snapshot: graph(snapshot, level))
 
+    def host_links(
+        self, host: str | None = None, *, containing: str = "", limit: int = 20, offset: int = 0
+    ) -> reports.HostLinks:
+        """The most linked hosts, or one and then its neighbours, with the links between them."""
+        from nutchpy.tools.host_links import host_links
+
+        _require_a_page(limit, offset)
+        with self._reading() as snapshot:
+            return host_links(snapshot, host, containing, limit, offset)
+
     def focus_train(
         self, relevant: OneOrMany = (), irrelevant: OneOrMany = (), *, keywords: OneOrMany = ()
     ) -> reports.TrainReport:
@@ -607,7 +663,8 @@ class Crawl:
         file.
         """
         from nutchpy.export.formats import format_of, output_file
-        from nutchpy.tools.audit import as_html, audit
+        from nutchpy.tools.audit.page import as_html
+        from nutchpy.tools.audit.run import audit
 
         _require_positive(limit=limit)
         format_of(os.fspath(output or ""), ["html"], "html")
@@ -661,25 +718,6 @@ class Crawl:
             report = _end_unfinished(writer, runner) + refilter(writer, runner, dry_run)
             catch_up(writer, runner, unfinished_too=True)
             return report
-
-    def _resumed(
-        self, arguments: Mapping[str, object], options: Mapping[str, object]
-    ) -> tuple[Request, dict[str, object]]:
-        """What an unfinished crawl was asked, under what is asked now, and the settings of both."""
-        given = {key: value for key, value in options.items() if value is not None}
-        overrides = checked_overrides(self._overrides) | given
-        asked = {name: int(value) for name, value in arguments.items() if value}  # type: ignore[call-overload]
-        with explained_failures():
-            version = latest_version(self._store)
-            state = read_state(self._store, version) if version else None
-        if state and state.cycles_done is not None and (earlier := state.request):
-            if missing := [key for key in earlier.secret_keys if key not in overrides]:
-                raise UsageError(
-                    f"the unfinished crawl was given {missing[0]}, which may hold a secret and was "
-                    f"not stored. Give it again, or go on without it by -D {missing[0]}="
-                )
-            asked, overrides = earlier.arguments | asked, earlier.settings | overrides
-        return Request(asked, *storable(overrides)), overrides
 
     def _settings_with(
         self, options: Mapping[str, object], defaults: Mapping[str, object] | None = None
@@ -803,6 +841,11 @@ def _require_positive(**limits: int | None) -> None:
     for name, limit in limits.items():
         if limit is not None and limit < 1:
             raise UsageError(f"`{name}=` must be at least 1.")
+
+
+def _require_a_page(limit: int, offset: int) -> None:
+    if not (1 <= limit < 2**31 and 0 <= offset < 2**40):
+        raise UsageError("`limit=` starts at 1, and `offset=` at 0. Choose a part of the list.")
 
 
 def _idle(chosen: list[Segment], stage: str) -> list[str]:

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, replace
 
 from nutchpy.clock import as_datetime, micros
@@ -47,6 +48,7 @@ class Plan:
     dedup: bool
     prune: bool
     index: bool
+    afresh: bool  # an unfinished crawl is ended where it stands
     request: Request
     round: Round | None
 
@@ -55,6 +57,9 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan, run: Run) ->
     """Inject the seeds, run the cycles that the plan has left, and finish with the other stages."""
     writer, runner = fetcher.writer, fetcher.runner
     state = writer.state
+    if plan.afresh and state.cycles_done is not None:
+        end_unfinished(fetcher)
+        state.cycles_done = None
     # Every commit carries this count, so a kill can neither add a cycle nor lose one.
     if state.cycles_done is None or (
         plan.depth <= state.cycles_done and plan.depth != state.cycles_planned
@@ -109,6 +114,7 @@ def crawl(fetcher: Fetcher, seeds: CheckedSeeds | None, plan: Plan, run: Run) ->
         report += CrawlReport(prune=prune(writer, older_than=0, dry_run=False))
     due, notes = _still_due(writer, was_idle=not report.cycles)
     state.cycles_done = state.request = None
+    state.next_round = plan.round.began + plan.round.period if plan.round else None
     writer.commit()
     changes, left_out = run.count_pages(), _left_out(writer)
     run.alert(attention)
@@ -226,7 +232,7 @@ def _next_segment(writer: Writer, runner: Runner, pages_left: int | None, plan: 
     settings = writer.settings
     # A cycle with a size of its own is not made of two lists.
     is_bounded = plan.is_paced or settings.generate != GenerateSettings(
-        order=settings.generate.order
+        order=settings.generate.order, sites=settings.generate.sites
     )
     if pages_left:
         settings = settings.changed("generate", top_n=min(settings.generate.top_n, pages_left))
@@ -274,6 +280,7 @@ def repeat(
     until: float,
     progress: Progress,
     has_pages: Callable[[], bool],
+    waiting: Callable[[], AbstractContextManager[object]],
 ) -> CrawlReport:
     """Run a crawl every `period` seconds, and add up the reports. The crawl is not locked in
     between.
@@ -306,5 +313,8 @@ def repeat(
         if max(next_round, time.time()) >= until:
             return total
         progress.start(f"waiting until {as_datetime(next_round):%Y-%m-%d %H:%M:%S} UTC", None)
-        while (wait := next_round - time.time()) > 0:
-            time.sleep(min(wait, 60))  # a machine's own sleep does not count in a long one
+        with ExitStack() as stack:
+            with suppress(CrawlBusyError):  # it only tells watchers that another round will come
+                stack.enter_context(waiting())
+            while (wait := next_round - time.time()) > 0:
+                time.sleep(min(wait, 60))  # a machine's own sleep does not count in a long one

@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
+Standing = Literal["empty", "ready", "running", "waiting", "stopped", "failed", "finished"]
 Counts = dict[str, int]
 
 LATEST = {"sum": "latest"}  # a size, which two runs do not add to
@@ -341,11 +342,17 @@ class Attempt:
 class WhyReport(Report):
     """The story of one URL.
 
-    `chain` leads from a seed or a sitemap to it. `left_out` says why it is not exported.
+    `chain` leads from a seed or a sitemap to it. `left_out` says why it is not exported. `remedy`
+    names the kind of `next_step`, where that is a command. `see` is the page that stands in its
+    place, and `similar` has known URLs that are spelt almost like an unknown one.
     """
 
     url: str
     verdict: str
+    next_step: str | None = None
+    remedy: Literal["crawl", "fetch", "retry", "index", "accept", "render"] | None = None
+    see: str | None = None
+    similar: list[str] = field(default_factory=list)
     known: bool = False
     status: str | None = None
     reason: str | None = None
@@ -360,17 +367,59 @@ class WhyReport(Report):
     postponed: str | None = None
     exported: bool = False
     left_out: str | None = None
+    searchable: bool = False  # in the embedded index
     inlink_count: int = 0
     inlinks: list[Link] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing(Report):
+    """Some `rows` of a list that has `total`."""
+
+    total: int
+    rows: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostLinks(Listing):
+    """Hosts with their `inlinks` and `outlinks`, and the `edges` between those in `rows`."""
+
+    edges: list[tuple[str, str, int]]
+
+
+@dataclass(frozen=True)
+class File:
+    """A stored download, with a relative `path` that is safe on any system."""
+
+    url: str
+    path: str
+    body: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Asked:
+    """The main options of a `crawl`."""
+
+    url: str | None
+    depth: int
+    max_pages: int | None
+    collect: str
+    render: bool
+    all_sites: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class Activity(Report):
     """What a crawl is doing.
 
-    `cycle_*` are of a fetch under way, and `rates` count each recent second's URLs.
+    `cycle_*` are of a fetch under way, and `rates` count each recent second's URLs. `asked` is of an
+    unfinished crawl, `error` of one that failed, and `next_round` of one that is waiting.
     """
 
+    state: Standing = "empty"
+    asked: Asked | None = None
+    error: str | None = None
+    next_round: datetime | None = None
     running: bool = False
     version: int = 0
     cycle_urls: int = 0
@@ -394,7 +443,13 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class AuditReport(Report):
+    """Of the known `urls`, `checked` gave an answer that can be judged. `unchecked` counts the
+    others by cause, and with them what is linked to but was never queued.
+    """
+
     urls: int
+    checked: int
+    unchecked: Counts
     statuses: Counts
     depths: Counts
     findings: dict[str, Finding]

@@ -53,7 +53,9 @@ def why(call: Call, url: Annotated[str, typer.Argument(help="Any address.")]) ->
         call.show(report)
         return
     record: dict[str, Any] = {
-        name: value for name, value in vars(report).items() if name not in ("verdict", "notes")
+        name: value
+        for name, value in vars(report).items()
+        if name not in ("verdict", "next_step", "remedy", "notes")
     }
     record["attempts"] = [
         f"{item.at:%Y-%m-%d %H:%M:%S} {item.status} {item.http_status or ''} {item.reason or ''}"
@@ -64,7 +66,8 @@ def why(call: Call, url: Annotated[str, typer.Argument(help="Any address.")]) ->
         f'{link.url} "{link.anchor}"{" nofollow" if link.nofollow else ""}'
         for link in report.inlinks[:_SHOWN_LINKS]
     ]
-    print(printable(report.verdict), end="\n\n")
+    lines = filter(None, [report.verdict, call.advise(report.next_step or "")])
+    print(*map(printable, lines), sep="\n", end="\n\n")
     print_record(record, as_json=False)
     for note in report.notes:
         call.progress.note(note)
@@ -86,16 +89,23 @@ def audit(
       nutchpy audit
       nutchpy audit -o report.html
     """
+    from nutchpy.tools.audit.run import coverage
+
     default = _CASES if output or call.as_json else _CASES_ON_A_TERMINAL
     report = call.open().audit(output, limit=limit or default)
     if call.as_json:
         call.show(report)
         return
     call.progress.stop()
+    call.progress.note(coverage(report))
     for finding in report.findings.values() if not (output and call.quiet) else ():
         print(f"{finding.title}: {finding.count:,}")
         if finding.count and not output:
-            print(f"  {finding.advice}", *map(_case, finding.rows), sep="\n")
+            print(
+                f"  {finding.advice}",
+                *(_case(row, limit or default) for row in finding.rows),
+                sep="\n",
+            )
             unlisted = finding.count - len(finding.rows)
             print(f"  and {unlisted:,} more (see --limit)\n" if unlisted else "")
     for note in report.notes:
@@ -122,7 +132,7 @@ def serve(
     run(call.open(), call.overrides or [], host, port, partial(print, flush=True))
 
 
-def _case(row: dict[str, Any]) -> str:
+def _case(row: dict[str, Any], limit: int) -> str:
     first, *rest = row.items()
     plain = [
         f"{name.replace('_', ' ')}: {value}"
@@ -130,12 +140,10 @@ def _case(row: dict[str, Any]) -> str:
         if value and not isinstance(value, list)
     ]
     lines = [f"  {first[1]}" + (f"  ({', '.join(plain)})" if plain else "")]
-    lines += [
-        f"      {name.replace('_', ' ')}: {item}"
-        for name, value in rest
-        if isinstance(value, list)
-        for item in value[:_SHOWN_LINKS]
-    ]
+    for name, value in rest:
+        if isinstance(value, list):
+            lines += [f"      {name.replace('_', ' ')}: {item}" for item in value[:limit]]
+            lines += [f"      and {len(value) - limit:,} more"] if len(value) > limit else []
     return printable("\n".join(lines))
 
 

@@ -145,6 +145,9 @@ def crawl(
     until: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Stop at this time, or after this long.")
     ] = None,
+    afresh: Annotated[
+        bool, typer.Option("--afresh", help="Do not go on with an unfinished crawl's options.")
+    ] = False,
 ) -> None:
     """Run all the stages: inject, some cycles, invertlinks.
 
@@ -174,6 +177,7 @@ def crawl(
         to=to,
         every=every,
         until=until,
+        afresh=afresh,
     )
     shorthands = {
         f"scope.collect={collect}": collect,

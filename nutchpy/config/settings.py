@@ -88,6 +88,7 @@ class GenerateSettings(Section, frozen=True):
     order: Literal["score", "breadth"] = "score"
     top_n: Count = 1_000_000
     max_per_host: Count | None = None
+    sites: tuple[str, ...] = ()
 
 
 class FetchSettings(Section, frozen=True):

@@ -20,7 +20,7 @@ from nutchpy.errors import StorageError
 from nutchpy.schemas import PAGES, TEXT, conformed
 from nutchpy.storage.parquet import open_parquet, read_groups
 from nutchpy.storage.segment import SegmentFolder, scan_segments
-from nutchpy.storage.sql import Sql
+from nutchpy.storage.sql import Sql, literal
 from nutchpy.storage.store import Store
 from nutchpy.storage.versions import Snapshot
 
@@ -174,9 +174,12 @@ def pages_view(snapshot: Snapshot, sql: Sql) -> str:
             FROM {snapshot.table(CRAWLDB).scan(sql)} WHERE {EXPORTED}) {parts})"""
 
 
-def exported_pages(snapshot: Snapshot, schema: pa.Schema = PAGES) -> Iterator[pa.RecordBatch]:
+def exported_pages(
+    snapshot: Snapshot, schema: pa.Schema = PAGES, url: str | None = None
+) -> Iterator[pa.RecordBatch]:
     with snapshot.sql() as sql:
         rows = versioned_rows(snapshot, sql)
+        rows = f"(FROM {rows} WHERE url = {literal(url)})" if url else rows
         yield from read_pages(snapshot.store, locate_pages(snapshot, sql, rows, schema), schema)
 
 

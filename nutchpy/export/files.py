@@ -6,7 +6,7 @@ import mimetypes
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from email.message import Message
 from typing import Any
@@ -20,6 +20,8 @@ from nutchpy.db.pages import with_stored_columns
 from nutchpy.errors import UsageError
 from nutchpy.export.formats import output_file
 from nutchpy.media import BINARY, HTML_TYPES, MARKDOWN, OFFICE_TYPES, media_type
+from nutchpy.reports import File
+from nutchpy.storage.sql import Sql
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.hosts import host_of
 from nutchpy.urls.scope import extension_of
@@ -58,6 +60,16 @@ def save_files(snapshot: Snapshot, folder: str, types: frozenset[str]) -> Counte
                     listing.write(msgspec.json.encode(entry) + b"\n")
                     counts["saved"] += 1
     return counts
+
+
+def read_files(snapshot: Snapshot, sql: Sql, relation: str) -> Iterator[File]:
+    """Those of a relation with `url` and `content_segment`, named as `save_files` names them."""
+    query = f"SELECT url, content_segment FROM {relation}"
+    for rows in with_stored_columns(snapshot, sql, query, _STORED):
+        for row in rows.to_pylist():
+            name, kind = _offered_name(row), media_type(row["content_type"], row["body"])
+            extension = _wanted_extension(name, kind, frozenset()) or "html"
+            yield File(row["url"], _safe_path(row["url"], name, extension), row["body"])
 
 
 def save_markdown(pages: Iterable[pa.RecordBatch], folder: str) -> int:
@@ -125,14 +137,18 @@ def _wanted_extension(offered: str, kind: str, types: frozenset[str]) -> str | N
 
 def save_file(folder: str, url: str, name: str, extension: str, body: bytes) -> str:
     """Save under a safe form of `name`, in a folder for the host. Returns the relative path."""
-    host, name = host_of(url), re.split(r"[/\\]", name)[-1]
-    stem = name[: -len(extension) - 1] if name.lower().endswith(f".{extension}") else name
-    digest = hashlib.sha256(url.encode()).hexdigest()[:12]
-    path = f"{_safe(host)}/{_safe(stem)}-{digest}.{_safe(extension)[:10]}"
-    make_folder(os.path.join(folder, _safe(host)))
+    path = _safe_path(url, name, extension)
+    make_folder(os.path.join(folder, os.path.dirname(path)))
     with output_file(os.path.join(folder, path)) as file:
         file.write(body)
     return path
+
+
+def _safe_path(url: str, name: str, extension: str) -> str:
+    name = re.split(r"[/\\]", name)[-1]
+    stem = name[: -len(extension) - 1] if name.lower().endswith(f".{extension}") else name
+    digest = hashlib.sha256(url.encode()).hexdigest()[:12]
+    return f"{_safe(host_of(url))}/{_safe(stem)}-{digest}.{_safe(extension)[:10]}"
 
 
 def _safe(name: str) -> str:

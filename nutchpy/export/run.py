@@ -18,13 +18,13 @@ from nutchpy.urls.scope import file_types
 
 
 def page_stream(
-    snapshot: Snapshot, schema: pa.Schema, since: int | None = None
+    snapshot: Snapshot, schema: pa.Schema, since: int | None = None, url: str | None = None
 ) -> Iterator[pa.RecordBatch]:
     """The exported pages, or their changes `since` a version. `schema` may name `markdown`."""
 
     def read(columns: pa.Schema) -> Iterator[pa.RecordBatch]:
         return (
-            exported_pages(snapshot, columns)
+            exported_pages(snapshot, columns, url)
             if since is None
             else documents(snapshot, since, columns)
         )

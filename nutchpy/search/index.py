@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import tantivy
 
@@ -115,3 +115,12 @@ def title_key(text: str) -> str:
 def place_of(address: str) -> str:
     """What `site:` compares: an address without its scheme and `www.`."""
     return address.partition("://")[2].removeprefix("www.")
+
+
+def has_page(folder: str, url: str) -> bool:
+    """A damaged index has none."""
+    with suppress(StorageError, UsageError), explained_damage(folder):
+        index = open_index(folder)
+        query = tantivy.Query.term_query(index.schema, "url", url, "basic")
+        return bool(index.searcher().search(query, 1).hits)
+    return False

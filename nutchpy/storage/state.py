@@ -48,6 +48,7 @@ class Request(Struct):
     arguments: dict[str, Any]
     settings: dict[str, Any]
     secret_keys: list[str]
+    start_url: str | None = None  # its seed, if it had just one and that was an address
 
 
 class State(Struct):
@@ -64,6 +65,7 @@ class State(Struct):
     cycles_planned: int = 0
     pages_tried: int = 0  # by that `crawl`
     request: Request | None = None  # what it was asked to do
+    next_round: float | None = None  # when a `crawl` that repeats means to go on
     sampled_at: float | None = None  # set while the rest of a cycle waits for what a sample shows
     run_began: int = 0  # microseconds: the last `crawl`, or the last `generate` on its own
     loop_began: int = 0  # the same, but the first `generate` of a loop of commands

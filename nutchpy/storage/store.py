@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 
+ROUNDS_LOCK = "rounds"  # held by a repeating crawl while it waits
 WRITER_LOCK = "writer"
 
 

@@ -4,26 +4,31 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nutchpy.db.crawldb.schedule import DueUrls
+from nutchpy.clock import as_datetime
+from nutchpy.db.crawldb.schedule import DueUrls, unfinished_segments
 from nutchpy.db.crawldb.scoring import rank_columns
 from nutchpy.db.crawldb.status import CRAWLDB
+from nutchpy.errors import FAILED
 from nutchpy.fetching.fetchlist import tally
 from nutchpy.fetching.results import sealed_name
 from nutchpy.reasons import Status
-from nutchpy.reports import Activity
+from nutchpy.reports import Activity, Asked
 from nutchpy.storage.journal import follow_journal, journals_in
 from nutchpy.storage.parquet import read_parquet, read_row_groups
 from nutchpy.storage.segment import Segment
-from nutchpy.storage.store import WRITER_LOCK
+from nutchpy.storage.state import State
+from nutchpy.storage.store import ROUNDS_LOCK, WRITER_LOCK
 from nutchpy.storage.versions import Snapshot
+from nutchpy.tools.runs import read_runs, run_names
 
 _LISTED = 50
+_FETCHING = ["crawl", "fetch", "freegen"]
 _RATE_SECONDS = 60
 _SEGMENTS, _ENOUGH_URLS = 30, 20_000  # how far back the lists reach
 _COLUMNS = ["url", "status", "http_status", "reason", "fetched_at", "content_type", "size"]
@@ -62,6 +67,7 @@ class Watcher:
     def __init__(self) -> None:
         self._digests: dict[str, _Digest] = {}
         self._frontier: tuple[int, list[str]] = (0, [])
+        self._last_run: tuple[object, list[dict[str, Any]]] = (None, [])
 
     def look(self, snapshot: Snapshot) -> Activity:
         by_segment = {item.name: dict(self._read(item)) for item in _recent(snapshot)}
@@ -82,7 +88,8 @@ class Watcher:
             )[:_LISTED]
             for name in _LISTS
         }
-        return Activity(
+        return replace(
+            self._standing(snapshot, is_running),
             running=is_running,
             version=snapshot.state.version,
             cycle_urls=fetching.state.urls if fetching else 0,
@@ -96,6 +103,22 @@ class Watcher:
             failures=lists["failures"],
             files=lists["files"],
         )
+
+    def _standing(self, snapshot: Snapshot, is_running: bool) -> Activity:
+        state, asked = snapshot.state, _asked(snapshot.state)
+        if is_running:
+            return Activity(state="running", asked=asked)
+        if state.next_round and snapshot.store.is_locked(ROUNDS_LOCK):
+            return Activity(state="waiting", next_round=as_datetime(state.next_round))
+        if self._last_run[0] != (key := (state.version, run_names(snapshot.store))):
+            runs = read_runs(snapshot.store).filter(pc.field("command").isin(_FETCHING))
+            self._last_run = (key, runs.select(["exit_status", "message"])[:1].to_pylist())
+        for run in self._last_run[1]:
+            if run["exit_status"] == FAILED:
+                return Activity(state="failed", asked=asked, error=run["message"])
+        if asked or unfinished_segments(snapshot):
+            return Activity(state="stopped", asked=asked)
+        return Activity(state="finished" if state.last_segment else "ready")
 
     def _read(self, segment: Segment) -> Iterator[tuple[str, _Digest]]:
         store, is_fetching = segment.store, segment.state.stage == "generated"
@@ -116,6 +139,20 @@ class Watcher:
                     digest.add(pa.Table.from_batches(batches))
             if sealed_name(path) not in names:
                 yield path, digest
+
+
+def _asked(state: State) -> Asked | None:
+    if state.cycles_done is None or not (request := state.request):
+        return None
+    collect = request.settings.get("scope.collect") or []
+    return Asked(
+        url=request.start_url,
+        depth=state.cycles_planned,
+        max_pages=request.arguments.get("max_pages"),
+        collect=collect if isinstance(collect, str) else ", ".join(collect),
+        render=request.settings.get("render.mode", "off") != "off",
+        all_sites=not request.settings.get("generate.sites"),
+    )
 
 
 def _recent(snapshot: Snapshot) -> Iterator[Segment]:

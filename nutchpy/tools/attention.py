@@ -41,13 +41,18 @@ def needs_attention(snapshot: Snapshot) -> list[str]:
         )
 
 
+def held_hosts(crawldb: str) -> str:
+    """A query for each host's held `pages`, and the commonest cause with an example."""
+    return f"""
+        SELECT host, sum(n)::BIGINT AS pages, arg_max(held_because, (n, held_because)) AS because,
+               max(n) AS most, arg_max(url, (n, held_because)) AS example
+        FROM (SELECT host, held_because, count(*) AS n, min(url) AS url
+              FROM {crawldb} WHERE held_runs IS NOT NULL GROUP BY host, held_because)
+        GROUP BY host"""
+
+
 def _holds(snapshot: Snapshot, sql: Sql) -> list[str]:
-    rows = sql.rows(f"""
-        SELECT host, sum(pages), arg_max(held_because, (pages, held_because)), max(pages),
-               arg_max(example, (pages, held_because))
-        FROM (SELECT host, held_because, count(*) AS pages, min(url) AS example
-              FROM {snapshot.table(CRAWLDB).scan(sql)} WHERE held_runs IS NOT NULL GROUP BY ALL)
-        GROUP BY host ORDER BY 2 DESC, host""")
+    rows = sql.rows(f"{held_hosts(snapshot.table(CRAWLDB).scan(sql))} ORDER BY 2 DESC, host")
     command = partial(command_line, snapshot.store.root)
     return [
         f"{host}: {pages:,} pages are held, and keep their last good content: {most:,} {because} "

@@ -24,9 +24,10 @@ from nutchpy.reports import CrawlDbStats, HostDbStats, LinkDbStats, add_counts
 from nutchpy.seeds.lines import typed_url
 from nutchpy.storage.parquet import read_row_groups, rows_where
 from nutchpy.storage.segment import Segment, is_segment_name, time_in_name
-from nutchpy.storage.sql import Sql, literal
+from nutchpy.storage.sql import Sql, literal, one_of
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.hosts import host_of, site_of
+from nutchpy.urls.normalize import site_named
 
 SCHEMAS = {kind.name: kind.schema for kind in TABLES} | schemas.SEGMENT_PARTS
 SEGMENT_LIST = pa.schema(
@@ -129,16 +130,25 @@ def list_segments(snapshot: Snapshot, reference: str | None) -> pa.Table:
     return schemas.to_table(rows, SEGMENT_LIST)
 
 
-def crawldb_stats(snapshot: Snapshot) -> CrawlDbStats:
-    crawldb = snapshot.table(CRAWLDB)
+def rows_of_site(snapshot: Snapshot, sql: Sql, site: str | None) -> str:
+    """A relation of the CrawlDB's rows on one site, or of all."""
+    crawldb = snapshot.table(CRAWLDB).scan(sql)
+    if not site:
+        return crawldb
+    name = site_named(site)
+    return f"(FROM {crawldb} WHERE host IN {one_of(name, f'www.{name}')})"
+
+
+def crawldb_stats(snapshot: Snapshot, site: str | None) -> CrawlDbStats:
     with snapshot.sql() as sql:
+        crawldb = rows_of_site(snapshot, sql, site)
         groups = sql.rows(f"""
             SELECT status, reason, depth, count(*), min(score), max(score),
                    count_if({EXPORTED}), count_if({schedule.is_due(snapshot.settings, time.time())})
-            FROM {crawldb.scan(sql)} GROUP BY ALL ORDER BY depth, status, reason""")
+            FROM {crawldb} GROUP BY ALL ORDER BY depth, status, reason""")
         hosts = sql.value(f"""
             SELECT count(DISTINCT site(host))
-            FROM (SELECT DISTINCT host FROM {crawldb.scan(sql)})""")
+            FROM (SELECT DISTINCT host FROM {crawldb})""")
 
     def tally(column: int) -> dict[str, int]:
         return add_counts(
@@ -147,7 +157,7 @@ def crawldb_stats(snapshot: Snapshot) -> CrawlDbStats:
 
     return CrawlDbStats(
         version=snapshot.state.version,
-        urls=crawldb.rows,
+        urls=sum(row[3] for row in groups),
         hosts=hosts,
         due=sum(row[7] or 0 for row in groups),
         exportable=sum(row[6] for row in groups),

@@ -107,6 +107,11 @@ def recorded(snapshot: Snapshot, command: str) -> Iterator[Run]:
             run.save(has_ended=True)
 
 
+def run_names(store: Store) -> list[str]:
+    """They change with each new run, and are cheap to ask for."""
+    return store.names(_FOLDER)
+
+
 def read_runs(store: Store) -> pa.Table:
     """All runs, the newest first."""
     while True:

@@ -9,19 +9,23 @@ from nutchpy.db.crawldb import schedule
 from nutchpy.db.crawldb.status import CRAWLDB, WHY_NOT_EXPORTED
 from nutchpy.db.crawldb.tombstones import FORGOTTEN
 from nutchpy.db.hostdb import HOSTDB, load_scope
-from nutchpy.db.linkdb import FOLLOWED_TAGS, LINKDB
+from nutchpy.db.linkdb import FOLLOWED_TAGS
 from nutchpy.errors import without_login
 from nutchpy.fetching.robots import robots_verdict
 from nutchpy.reasons import Reason, Status, meaning
 from nutchpy.reports import Attempt, Link, WhyReport
+from nutchpy.search.index import has_page, index_folder
 from nutchpy.seeds.lines import normalised_address
 from nutchpy.storage.parquet import rows_where
 from nutchpy.storage.versions import Snapshot
-from nutchpy.urls.hosts import host_of, site_of
+from nutchpy.tools.lists import listing
+from nutchpy.tools.next_steps import with_next_step
+from nutchpy.urls.hosts import host_of, origin_of, site_of
 from nutchpy.urls.normalize import RejectedUrlError
 
 _SHOWN_INLINKS = 50
 _LONGEST_CHAIN = 50
+_LONGEST_COMPARED = 300
 _ATTEMPT = ("status", "http_status", "reason", "attempts")
 
 Row = dict[str, Any]
@@ -32,7 +36,8 @@ def why(snapshot: Snapshot, given: str) -> WhyReport:
         url = normalised_address(snapshot.settings, given)
     except RejectedUrlError as error:
         verdict = f"Never crawled: {meaning(error.reason)}."
-        return WhyReport(url=without_login(given), verdict=verdict, reason=error.reason)
+        report = WhyReport(url=without_login(given), verdict=verdict, reason=error.reason)
+        return with_next_step(report, is_held=False)
     crawldb = snapshot.table(CRAWLDB)
     if not (row := crawldb.row(url)) and given != url and (row := crawldb.row(given)):
         url = given  # stored under other rules than today's
@@ -41,7 +46,7 @@ def why(snapshot: Snapshot, given: str) -> WhyReport:
     rejection = scope.reject_seed(url) if is_seed else scope.reject(url, host)
     trap = None if is_seed else scope.traps.deciding_rule(url)
     rejection = rejection or (Reason.TRAP if trap and not row else None)
-    count, inlinks = _inlinks(snapshot, url)
+    inlinks = listing(snapshot, "inlinks", url, "", _SHOWN_INLINKS, 0)
     report = WhyReport(
         url=url,
         verdict="",
@@ -49,12 +54,15 @@ def why(snapshot: Snapshot, given: str) -> WhyReport:
         rule=trap if rejection == Reason.TRAP else scope.rules.deciding_rule(url),
         robots=robots_verdict(snapshot, url),
         attempts=_attempts(snapshot, url, row),
-        inlink_count=count,
-        inlinks=inlinks,
+        inlink_count=inlinks.total,
+        inlinks=[Link(**link) for link in inlinks.rows],
     )
     if snapshot.waiting_for("invertlinks"):
         report = replace(report, notes=["The newest links are missing until invertlinks has run."])
-    return _of_known(snapshot, report, row) if row else _of_unknown(snapshot, report, rejection)
+    return with_next_step(
+        _of_known(snapshot, report, row) if row else _of_unknown(snapshot, report, rejection),
+        is_held=bool(row and row["held_runs"]),
+    )
 
 
 def _of_known(snapshot: Snapshot, report: WhyReport, row: Row) -> WhyReport:
@@ -84,6 +92,8 @@ def _of_known(snapshot: Snapshot, report: WhyReport, row: Row) -> WhyReport:
         postponed=postponed,
         exported=left_out is None,
         left_out=left_out,
+        searchable=has_page(index_folder(snapshot.store), report.url),
+        see=row["redirect_to"] or row["copy_of"] or row["duplicate_of"],
     )
     return replace(report, verdict=_verdict(report, row))
 
@@ -93,12 +103,11 @@ def _verdict(report: WhyReport, row: Row) -> str:
     match report.left_out:
         case _ if row["held_runs"]:
             kept = "Exported as it last was" if report.exported else "Not exported"
-            return (
-                f"{kept}. It is held, since most of its host's pages {row['held_because']}. "
-                f"If that is meant, run `nutchpy accept {row['host']}`."
-            )
+            return f"{kept}. It is held, since most of its host's pages {row['held_because']}."
         case None if report.status == Status.FAILED:
             return f"Exported as it last was. Its last fetch failed: {cause}."
+        case None if not report.searchable:
+            return "Fetched and exported, but not in the search index."
         case None:
             return "Fetched and exported."
         case Status.UNFETCHED if report.reason:
@@ -110,7 +119,7 @@ def _verdict(report: WhyReport, row: Row) -> str:
         case Status.UNFETCHED if report.postponed:
             return f"Queued, but its host is postponed {report.postponed}."
         case Status.UNFETCHED:
-            return "Queued, and not fetched yet. Run `nutchpy crawl` to go on."
+            return "Queued, and not fetched yet."
         case Status.REDIR_TEMP | Status.REDIR_PERM:
             return f"Not exported: it redirects to {row['redirect_to']}"
         case "canonical":
@@ -141,14 +150,19 @@ def _of_unknown(snapshot: Snapshot, report: WhyReport, rejection: str | None) ->
     elif trace := snapshot.table(FORGOTTEN).row(report.url):
         verdict = f"Forgotten at {trace['forgotten_at']:%Y-%m-%d %H:%M:%S} UTC."
     elif links:
-        verdict = (
-            "Linked to, but not queued: it was forgotten, or the settings were others then. "
-            "Run `nutchpy parse --force`, then `nutchpy updatedb`."
-        )
+        verdict = "Linked to, but not queued: it was forgotten, or the settings were others then."
+    elif report.robots and report.robots.startswith("forbidden"):
+        verdict, rejection = f"Not known, and {meaning(Reason.ROBOTS)}.", Reason.ROBOTS
     else:
-        verdict = "Not known: no crawled page links to it. Add it with `nutchpy inject`."
+        verdict = "Not known: no crawled page links to it."
     chain = [*_chain(snapshot, nearest), report.url] if nearest else []
-    return replace(report, verdict=verdict, reason=rejection, chain=chain)
+    return replace(
+        report,
+        verdict=verdict,
+        reason=rejection,
+        chain=chain,
+        similar=_similar(snapshot, report.url),
+    )
 
 
 def _chain(snapshot: Snapshot, row: Row) -> list[str]:
@@ -167,24 +181,30 @@ def _chain(snapshot: Snapshot, row: Row) -> list[str]:
     return [row["sitemap"], *chain] if row["sitemap"] and row["depth"] else chain
 
 
-def _inlinks(snapshot: Snapshot, url: str) -> tuple[int, list[Link]]:
-    """One from each source. Those that were followed come first."""
-    linkdb = snapshot.table(LINKDB)
-    # A much-linked page fills whole files, which need not be read to be counted.
-    whole = {linkdb.path(f): f.rows for f in linkdb.files if f.first[:1] == (url,) == f.last[:1]}
-    count, holders = sum(whole.values()), linkdb.paths_holding([url])
-    links: list[Link] = []
-    for path in [path for path in holders if path not in whole] or holders[:1]:
-        for rows in rows_where(snapshot.store, [path], "url", url):
-            count += 0 if path in whole else len(rows)
-            best = rows.sort_by("nofollow")[: 40 * _SHOWN_INLINKS].to_pylist()
-            links += [
-                Link(row["source"], row["anchor"], row["nofollow"], row["tag"]) for row in best
-            ]
-    by_source: dict[str, Link] = {}
-    for link in sorted(links, key=lambda link: (link.nofollow, link.tag not in FOLLOWED_TAGS)):
-        by_source.setdefault(link.url, link)
-    return count, list(by_source.values())[:_SHOWN_INLINKS]
+def _similar(snapshot: Snapshot, url: str) -> list[str]:
+    """Known URLs of the same site that differ in scheme, port, case or a few characters."""
+    crawldb, site = snapshot.table(CRAWLDB), site_of(host_of(url))
+    starts = [f"{scheme}://{www}{site}" for scheme in ("http", "https") for www in ("", "www.")]
+    paths = {path for start in starts for path in crawldb.paths_between(start, f"{start};")}
+    rest = url.removeprefix(origin_of(url)).lower()
+    if not paths or len(rest) > _LONGEST_COMPARED:
+        return []
+    with snapshot.sql() as sql:
+        # The distance is slow, so two quick tests come before it.
+        found = sql.rows(
+            f"""
+            SELECT url FROM (
+                SELECT url, status, lower(regexp_replace(url, '^https?://[^/]+', '')) AS rest,
+                       CASE WHEN abs(length(rest) - length($rest)) <= $slips
+                                AND jaro_similarity(rest, $rest) > 0.75
+                            THEN damerau_levenshtein(rest, $rest) END AS slips
+                FROM {crawldb.scan(sql, sorted(paths))} WHERE host IN ($site, 'www.' || $site))
+            WHERE slips <= $slips ORDER BY slips, status <> 'fetched', url LIMIT 5""",
+            site=site,
+            rest=rest,
+            slips=1 if len(rest) < 8 else 2,
+        )
+    return [other for (other,) in found]
 
 
 def _attempts(snapshot: Snapshot, url: str, row: Row | None) -> list[Attempt]:

@@ -9,6 +9,7 @@ from ada_url import join_url, normalize_url
 from nutchpy import plugins
 from nutchpy.config.settings import Settings, UrlSettings
 from nutchpy.reasons import Reason
+from nutchpy.urls.hosts import host_of, site_of
 
 # A URL of this shape with no dropped parameter is its own normal form, which lets whole columns
 # skip `Normalizer`. The syntax is common to Python and RE2.
@@ -127,3 +128,11 @@ class Normalizer:
             return address + mark
         kept = [pair for pair in query.split("&") if not self._is_dropped(pair.partition("=")[0])]
         return f"{address}?{'&'.join(kept)}" if kept else address
+
+
+def site_named(text: str) -> str:
+    """The site of a host or an address as typed. What is neither matches no site."""
+    try:
+        return site_of(host_of(request_form(text if "://" in text else f"http://{text}")))
+    except RejectedUrlError:
+        return text

@@ -11,8 +11,9 @@ from nutchpy.db.crawldb.status import CRAWLDB
 from nutchpy.db.hostdb import HOSTDB, MAX_PAUSE, is_postponed
 from nutchpy.reasons import Reason, Status
 from nutchpy.storage.segment import Segment
-from nutchpy.storage.sql import Sql, one_of
+from nutchpy.storage.sql import Sql, literal, one_of
 from nutchpy.storage.versions import Snapshot
+from nutchpy.urls.normalize import site_named
 from nutchpy.urls.scope import scope_digest
 
 FAILURES_UNTIL_GONE = 3
@@ -171,6 +172,21 @@ def unfinished_segments(snapshot: Snapshot) -> list[Segment]:
     return [segment for segment in snapshot.segments() if not segment.state.updated]
 
 
+def _is_on(sites: Iterable[str], crawldb: str, sql: Sql) -> str:
+    """SQL for whether a row is on these sites, their subdomains, or where their seeds redirect."""
+    names = ", ".join(literal(site_named(site)) for site in sites)
+    reached = sql.rows(f"""
+        WITH RECURSIVE
+        moves AS MATERIALIZED (
+            SELECT site(host) AS source, site(host_of(redirect_to)) AS target FROM {crawldb}
+            WHERE depth = 0 AND redirect_to IS NOT NULL),
+        reached(site) AS (
+            SELECT unnest([{names}]) UNION SELECT target FROM moves JOIN reached ON source = site)
+        FROM reached""")
+    tests = (f"ends_with('.' || host, {literal(f'.{site}')})" for (site,) in reached)
+    return f"({' OR '.join(tests)})"
+
+
 class DueUrls:
     """The URLs that are due at one moment, and the obstacles that keep some of them out of a fetch
     list.
@@ -191,6 +207,8 @@ class DueUrls:
             lists = sql.scan(path for item in waiting for path in item.files("crawl_generate"))
             listed = sql.temp(f"SELECT url FROM {lists}")
             self._obstacles["in_another_segment"] = f"url IN (FROM {listed})"
+        if sites := snapshot.settings.generate.sites:
+            self._obstacles["other_site"] = f"NOT {_is_on(sites, self._crawldb.scan(sql), sql)}"
         if sql.count(self._postponed):
             self._obstacles["host_postponed"] = (
                 f"site(host) IN (SELECT host FROM {self._postponed})"

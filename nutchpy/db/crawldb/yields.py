@@ -12,7 +12,7 @@ from nutchpy.storage.versions import Writer
 SAMPLE = 8  # URLs of a shape that must give nothing before the rest wait
 _DOUBT = 3  # and before the rest go last
 _SAMPLED_SHARE = 20  # one in so many of a large shape is tried all the same
-_ALIKE = 3  # URLs that make a shape of their own, and pages that make a text a template
+ALIKE = 3  # URLs that make a shape of their own, and pages that make a text a template
 _CATCH_ALL_COPIES = 5
 _LONGEST_WAY = 12
 _IS_WAITING = f"(status = '{Status.UNFETCHED}' AND depth > 0 AND sitemap IS NULL)"
@@ -32,7 +32,7 @@ def with_shapes(rows: str) -> str:
     """
     return f"""(
         SELECT * EXCLUDE (place, names),
-               count(*) OVER (PARTITION BY host, place, names) < {_ALIKE}
+               count(*) OVER (PARTITION BY host, place, names) < {ALIKE}
                    AND (names <> '' OR regexp_matches(place, '^/[^/]+/.')) AS is_loose,
                host || if(is_loose, regexp_replace(place, '[^/]*/?$', '*'), place) || '?' || names
                    AS shape
@@ -128,7 +128,7 @@ def _judged(sql: Sql, crawldb: str) -> str:
     rows = sql.temp(f"""
         SELECT *, is_page
             AND (duplicate_of IS NULL AND copy_of IS NULL OR NOT contains(url, '?'))
-            AND (gist IS NULL OR count(*) OVER (PARTITION BY shape, gist) < {_ALIKE}) AS is_new
+            AND (gist IS NULL OR count(*) OVER (PARTITION BY shape, gist) < {ALIKE}) AS is_new
         FROM {shaped}""")
     return sql.temp(f"""
         WITH RECURSIVE
