@@ -401,7 +401,7 @@ class Crawl:
         schema = schemas.subset(known, dict.fromkeys([*names, "markdown"] if markdown else names))
         return self._stream(schema, lambda snapshot: page_stream(snapshot, schema, url=url))
 
-    def files(self, url: str | None = None, *, site: str | None = None) -> Iterator[reports.File]:
+    def files(self, url: str | None = None, *, site: str | None = None) -> Generator[reports.File]:
         """The stored downloads that are not HTML: one, those of a site, or all."""
         from nutchpy.export.files import read_files
         from nutchpy.tools.lists import stored_files

@@ -412,14 +412,15 @@ class Asked:
 class Activity(Report):
     """What a crawl is doing.
 
-    `cycle_*` are of a fetch under way, and `rates` count each recent second's URLs. `asked` is of an
-    unfinished crawl, `error` of one that failed, and `next_round` of one that is waiting.
+    `cycle_*` are of a fetch under way, and `rates` count each recent second's URLs. `asked` is of
+    an unfinished crawl, `error` of one that failed, and `next_round` of one that is waiting.
     """
 
     state: Standing = "empty"
     asked: Asked | None = None
     error: str | None = None
     next_round: datetime | None = None
+    collected: list[str] = field(default_factory=list)  # the file types that crawls asked for
     running: bool = False
     version: int = 0
     cycle_urls: int = 0

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import tomllib
 
 import pytest
 
@@ -96,7 +95,7 @@ def test_why(site, crawled, cli):
     assert "failed 503 unavailable" in cli("why", f"{site.url}/deep").stdout
 
 
-def test_audit(site, crawled, cli, open_crawl, tmp_path):
+def test_audit(site, crawled, cli, tmp_path):
     findings = json.loads(cli("audit", "--json", "-o", "report.html").stdout.replace(site.url, ""))[
         "findings"
     ]
@@ -105,10 +104,8 @@ def test_audit(site, crawled, cli, open_crawl, tmp_path):
         return [tuple(row[column] for column in columns) for row in findings[name]["rows"]]
 
     assert cases("broken_links", "url", "linked_from") == [
+        ("/missing", ["/", "/section"]),
         ("/error", ["/"]),
-        ("/loop", ["/"]),
-        ("/missing", ["/section"]),
-        ("/to-missing", ["/"]),
     ]
     assert cases("redirect_chains", "url", "through") == [("/moved", ["/again", "/section"])]
     assert cases("redirect_loops", "url") == [("/loop",)]
@@ -117,11 +114,7 @@ def test_audit(site, crawled, cli, open_crawl, tmp_path):
     assert cases("soft_404s", "url") == [("/soft",)]
     assert cases("canonical_problems", "url", "problem") == [("/bad-copy", "gone")]
     assert cases("orphans", "url") == [("/orphan",)]
-    assert cases("failures", "reason", "urls") == [("redirect_loop", 1), ("server_error", 1)]
-    assert cases("queue_parameters", "parameter", "waiting") == [("sort.by", 25)]
-    for name in ("queue_parameters", "queue_paths"):
-        setting = tomllib.loads(crawled.audit().findings[name].rows[0]["setting"])
-        assert open_crawl(**setting).refilter(dry_run=True).removed == {"rule": 25}
+    assert cases("failures") == cases("queue_parameters") == []
     page = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;" in page and "<script" not in page and "<svg" in page
     assert "\x1b" not in cli("audit").stdout

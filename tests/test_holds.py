@@ -103,7 +103,7 @@ def test_a_bad_night_is_held_until_a_healthy_answer(site, crawl, good, days_pass
     (message,) = report.attention
     assert f"{site.host}: 9 pages are held" in message
     assert f"nutchpy accept {site.host} --dir" in message
-    assert "accept" in crawl.why(f"{site.url}/oak").verdict
+    assert "accept" in crawl.why(f"{site.url}/oak").next_step
     assert night != "robots" or site.requested == ["/robots.txt"]
 
     serve_well(site)

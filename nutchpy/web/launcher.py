@@ -1,79 +1,71 @@
-"""The console's own crawl: the `crawl` command, in a process of its own."""
+"""The console's own job: some commands in turn, each in a process of its own."""
 
 import signal
 import subprocess
 import sys
 import threading
 from collections import deque
-from contextlib import suppress
 
-from nutchpy.errors import CrawlBusyError
+from nutchpy.crawl import Crawl
+from nutchpy.errors import INTERRUPTED, NEEDS_ATTENTION
+
+type Command = list[str]
+
+_DONE, _STOPPED = (0, NEEDS_ATTENTION), (INTERRUPTED, -signal.SIGTERM)
 
 
 class Launcher:
-    def __init__(self, directory: str, overrides: list[str]) -> None:
-        self._shared = [f"--dir={directory}", *(f"-D{override}" for override in overrides)]
+    def __init__(self, crawl: Crawl, overrides: list[str]) -> None:
+        self.request: tuple[str, object] | None = None
+        self.failed_at: int | None = None  # the crawl's version when the job failed
+        self._crawl = crawl
+        self._shared = [f"--dir={crawl.directory}", *(f"-D{override}" for override in overrides)]
+        self._thread: threading.Thread | None = None
         self._process: subprocess.Popen[str] | None = None
-        self._starting = threading.Lock()
+        self._is_stopping = False
+        self._between_commands = threading.Lock()
         self._messages: deque[str] = deque(maxlen=20)
 
     @property
     def is_running(self) -> bool:
-        return self._process is not None and self._process.poll() is None
-
-    @property
-    def has_failed(self) -> bool:
-        return self._process is not None and self._process.poll() not in (
-            None,
-            0,
-            130,
-            -signal.SIGTERM,
-        )
+        return self._thread is not None and self._thread.is_alive()
 
     @property
     def messages(self) -> list[str]:
+        """The end of what the last command printed."""
         return list(self._messages)
 
-    def start(self, url: str | None, options: dict[str, object]) -> None:
-        """Start a crawl. `url` must be normalised, or it could be taken for a file or option."""
-        given = [f"--{name}={value}" for name, value in options.items() if value]
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "nutchpy",
-            "crawl",
-            "--to=embedded",
-            *given,
-            *self._shared,
-        ]
-        with self._starting:
-            if self.is_running:
-                raise CrawlBusyError("a crawl is running already. Stop it first.")
-            self._messages = deque(maxlen=20)
-            self._process = subprocess.Popen(
-                [*command, url] if url else command,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                encoding="utf-8",
-                errors="replace",
-            )
-            threading.Thread(
-                target=_collect, args=(self._process, self._messages), daemon=True
-            ).start()
+    def start(self, request: tuple[str, object], commands: list[Command]) -> None:
+        self.request, self.failed_at, self._is_stopping = request, None, False
+        self._thread = threading.Thread(target=self._run, args=[commands], daemon=True)
+        self._thread.start()
 
     def stop(self) -> None:
-        """Stop the crawl. It saves its work, and a later start goes on from there."""
-        if self._process:
-            self._process.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(5)
+        """Stop the job. A crawl saves its work, and a later start goes on from there."""
+        with self._between_commands:
+            self._is_stopping = True
+            if self._process:
+                self._process.terminate()
+        if self._thread:
+            self._thread.join(5)
 
-
-def _collect(process: subprocess.Popen[str], messages: deque[str]) -> None:
-    assert process.stderr
-    with process.stderr as lines:
-        for line in lines:
-            if not line.startswith("Stopped."):  # its advice is for a shell
-                messages.append(line.strip())
+    def _run(self, commands: list[Command]) -> None:
+        for name, *arguments in commands:
+            with self._between_commands:
+                if self._is_stopping:
+                    return
+                self._messages.clear()
+                self._process = process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "nutchpy", name, *self._shared, *arguments],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
+                    encoding="utf-8",
+                    errors="replace",
+                )
+            with process:
+                for line in process.stderr or ():
+                    self._messages.append(line.rstrip())
+            if process.returncode not in _DONE:
+                self.failed_at = None if process.returncode in _STOPPED else self._crawl.version
+                return

@@ -1,19 +1,46 @@
-import { html, number, quiet, table } from "./shared.js";
+import { among, loaded } from "./paged.js";
+import { awaited } from "./server.js";
+import { explained, html, number, quiet, table } from "./shared.js";
+import { meaning, plain, word } from "./words.js";
 
-export function audit({ urls, findings, notes }) {
-  const all = Object.values(findings);
-  const passed = all.filter(({ count }) => !count).map(({ title }) => title.toLowerCase());
-  return [
-    quiet([`${number(urls)} known URLs were checked.`, ...notes].join(" ")),
-    html("div", { class: "stack" }, all.filter(({ count }) => count).map(drawFinding)),
-    passed.length && quiet(`None found: ${passed.join(", ")}.`),
+const UNCHECKED = {
+  unfetched: "not fetched yet",
+  robots_denied: "forbidden by robots.txt",
+  refused: "behind a login, or refused to this crawler",
+  embedded: "images, scripts and other embedded files",
+  not_queued: "links to other sites, or not followed",
+};
+const OPEN_LIST = 5;
+
+export async function* audit() {
+  yield [quiet("Working through the crawl…")];
+  const { urls, checked, unchecked, findings, notes } = await awaited("audit");
+  const all = Object.entries(findings);
+  const passed = all.filter(([, { count }]) => !count).map(([, { title }]) => title.toLowerCase());
+  const others = Object.entries(unchecked).map(([cause, count]) => `${UNCHECKED[cause]} (${number(count)})`);
+  yield [
+    html("p", { id: "coverage" }, `${number(checked)} of ${number(urls)} known URLs were checked.`,
+      others.length && ` Not checked: ${others.join("; ")}.`),
+    ...notes.map((note) => quiet(note)),
+    html("div", { class: "stack" }, await Promise.all(all.filter(([, { count }]) => count).map(drawFinding))),
+    passed.length && quiet(`None found: ${passed.join("; ")}.`),
   ];
 }
 
-function drawFinding({ title, advice, count, rows }) {
-  const shown = rows.length < count ? ` The first ${rows.length} are shown.` : "";
-  return html("details", { class: "card warn", ...(count <= 10 && { open: "" }) },
-    html("summary", {}, title, html("span", { class: "count" }, number(count))),
-    quiet(advice + shown),
-    table(rows));
+function drawFinding([name, { title, advice, count, rows }]) {
+  const cut = rows.length < count && ` These are the first ${number(rows.length)} of ${number(count)}.`;
+  const draw = (some) => [quiet(plain(advice), cut), table(some.map(readable))];
+  return loaded({ key: `audit ${name}`, title, load: among(rows), draw, size: 20 });
+}
+
+function readable({ http_status, ...row }) {
+  const cell = (name, value) => {
+    if (name === "reason") return meaning(value);
+    if (name === "problem") return word(value);
+    if (name === "setting") return value && html("code", {}, value);
+    if (!Array.isArray(value) || value.length <= OPEN_LIST) return value;
+    const summary = value.length < row.pages ? `${number(value.length)} of ${number(row.pages)}` : `All ${number(value.length)}`;
+    return html("details", {}, html("summary", {}, summary), value.map(explained));
+  };
+  return Object.fromEntries(Object.entries(row).map(([name, value]) => [name, cell(name, value)]));
 }

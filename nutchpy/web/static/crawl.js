@@ -1,108 +1,132 @@
-import { $, ask, html, number, pause, request, showProblem, svg, urlRow } from "./shared.js";
+// The crawl view. All that it shows is read from the crawl, so every tab and shell agrees with it.
+
+import { drawForm, setUpForm } from "./form.js";
+import { makePanels } from "./panels.js";
+import { ask, failureOf, showProblem } from "./server.js";
+import { $, html, moment, number, pause, svg } from "./shared.js";
+import { plain, word } from "./words.js";
 
 const TONES = { fetched: "good", notmodified: "good", failed: "bad", gone: "bad", robots_denied: "warn" };
-const NOTHING = { version: 0, cycle_statuses: {}, rates: [], frontier: [], visited: [], failures: [], files: [] };
+const LIVE_LISTS = ["frontier", "visited", "failures"];
 
-let activity = NOTHING;
-let stats = { version: 0, urls: 0, hosts: 0, due: 0, exportable: 0, statuses: {} };
-let run = { messages: [] };
-let wasStopped = false;
-let wasRunning = false;
-let cleared = null; // what the panels held when Clear was pressed
+let activity = { state: "empty", version: 0, cycle_statuses: {}, rates: [], frontier: [], visited: [], failures: [] };
+let run = {};
+let site = "";
+let panels;
+let listed = null; // what the crawl was like when the stored lists were read
+let cleared = null; // the version and the newest result when Clear was pressed
+let refreshing = Promise.resolve();
+
+const isRunning = () => run.running || activity.running;
 
 export async function watchCrawl() {
-  $("crawl-form").addEventListener("submit", start);
-  $("stop").addEventListener("click", () => steer("stop", {}));
-  $("clear").addEventListener("click", clear);
-  for (let isFirst = true, hasFailed = false; ; isFirst = false) {
-    if (isFirst || !(document.hidden || $("crawl-view").hidden)) {
-      try {
-        await refresh();
-        if (hasFailed) showProblem(null);
-        hasFailed = false;
-      } catch (error) {
-        showProblem(error.message);
-        hasFailed = true;
-      }
-    }
+  setUpForm(refresh);
+  $("clear").addEventListener("click", () => {
+    cleared = { version: activity.version, time: Date.parse(activity.visited[0]?.fetched_at ?? 0) };
+    refresh();
+  });
+  for (let hasFailed = false; ; ) {
     await pause(1);
+    if (document.hidden || $("crawl-view").hidden) continue;
+    try {
+      await refresh();
+      if (hasFailed) showProblem(null);
+      hasFailed = false;
+    } catch (error) {
+      showProblem(error.message);
+      hasFailed = true;
+    }
   }
 }
 
-async function refresh() {
+export async function* crawl(parameters) {
+  if (!panels || site !== (parameters.get("site") ?? "")) {
+    site = parameters.get("site") ?? "";
+    panels = makePanels(site, newest);
+    listed = null;
+    $("attention").replaceChildren(panels.seeds.node, panels.held.node);
+    $("site").replaceChildren(`Showing only ${site}. `, html("a", { href: "#crawl" }, "Show all sites"));
+    $("site").hidden = !site;
+  }
+  const { frontier, visited, failures, files, sites } = panels;
+  yield [
+    html("div", { class: "columns" }, [frontier, visited, failures, files].map(({ node }) => node)),
+    html("div", { class: "stack" }, sites.node),
+  ];
+  await refresh();
+}
+
+function newest(name) {
+  if (!LIVE_LISTS.includes(name)) return null;
+  if (cleared) return name === "frontier" ? [] : activity[name].filter(isAfterClear);
+  if (!(activity.running || activity.cycle_urls)) return null;
+  return name === "frontier" ? activity.frontier.map((url) => ({ url })) : activity[name];
+}
+
+const isAfterClear = (row) => Date.parse(row.fetched_at) > cleared.time;
+
+// One at a time, so that an older answer never follows a newer one.
+const refresh = () => (refreshing = refreshing.catch(() => {}).then(update));
+
+async function update() {
   run = await ask("crawl");
-  const spare = { may_rest: wasRunning };
+  const spare = { may_rest: activity.running && run.running };
   activity = (await ask("activity", spare)) ?? activity;
-  draw();
-  if (stats.version !== activity.version) [stats = stats] = await request("stats", spare);
-  wasRunning = activity.running;
-  draw();
-}
-
-function start(event) {
-  event.preventDefault();
-  steer("crawl", Object.fromEntries([...new FormData(event.target)].filter(([, value]) => value)));
-}
-
-async function steer(path, body) {
-  showProblem(null);
-  try {
-    run = await ask(path, {}, body);
-    wasStopped = path === "stop";
-    wasRunning = false;
-    await refresh();
-    $(wasStopped ? "start" : "stop").focus();
-  } catch (error) {
-    showProblem(error.message);
+  if (cleared?.version !== activity.version) cleared = null;
+  drawForm({ asked: activity.asked, isRunning: isRunning(), canStop: run.running });
+  drawRate(cleared ? [] : activity.rates);
+  if (isRunning()) drawState();
+  const stats = await ask("stats", { site, ...spare });
+  if (stats) drawStats(stats);
+  // Reading a list takes from a running crawl, so they keep pace with its statistics, which rest.
+  const now = JSON.stringify([stats, activity.running, Boolean(activity.cycle_urls), cleared]);
+  for (const [name, panel] of Object.entries(panels)) {
+    if (listed !== now || newest(name)) await panel.reload();
   }
-}
-
-function clear() {
-  const time = Date.parse(activity.visited[0]?.fetched_at ?? 0);
-  cleared = { time, messages: run.messages.join() };
-  draw();
-}
-
-function draw() {
-  const fresh = (rows) => rows.filter((row) => !cleared || Date.parse(row.fetched_at) > cleared.time);
-  const isBlank = cleared && !fresh(activity.visited).length;
+  listed = now;
   drawState();
-  drawTotals();
-  drawRate(isBlank ? [] : activity.rates);
-  drawStatuses(isBlank ? {} : stats.statuses);
-  drawList("frontier", isBlank ? [] : activity.frontier, (url) => urlRow(url));
-  drawList("visited", fresh(activity.visited), (row) => urlRow(row.url, row.http_status ?? row.reason));
-  drawList("failures", fresh(activity.failures), (row) =>
-    urlRow(row.url, `${row.http_status ?? ""} ${row.reason}`, "bad"));
-  drawList("files", fresh(activity.files), (row) =>
-    urlRow(row.url, `${number(Math.ceil(row.size / 1024))} KB`));
-  drawList("messages", cleared?.messages === run.messages.join() ? [] : run.messages, (line) =>
-    html("p", { class: run.failed ? "problem" : "quiet" }, line.replace(/^error: /, "")));
+}
+
+function stateText() {
+  if (run.running) return run.job === "crawl" ? "Running" : "Working";
+  if (activity.running) return "Running, from another program";
+  if (activity.state === "waiting") return `Waiting for the next round, at ${moment(activity.next_round)}`;
+  if (run.failed || activity.state === "failed") return "Failed";
+  if (activity.state === "stopped") return "Stopped. Start goes on from here, unless you change a setting.";
+  if (activity.state === "empty") return "No crawl here yet. Give a start URL.";
+  if (activity.state === "ready") return "Ready. Nothing has been fetched yet.";
+  if (!panels.held.node.hidden) return "Finished, but pages are held";
+  return panels.seeds.node.hidden ? "Finished" : "Finished, but a start URL gave no page";
 }
 
 function drawState() {
-  const isRunning = run.running || activity.running;
-  const done = Object.values(activity.cycle_statuses).reduce((sum, count) => sum + count, 0);
-  let state = activity.version ? "Idle" : "No crawl here yet. Give a start URL.";
-  if (run.failed) state = "Failed";
-  else if (wasStopped || activity.cycle_urls) state = "Stopped. Start goes on from here.";
-  if (isRunning) state = run.running ? "Running" : "Running, from another program";
+  const state = stateText();
   if ($("state").textContent !== state) $("state").textContent = state;
-  $("state").className = isRunning ? "running" : "";
-  $("start").disabled = isRunning;
-  $("stop").disabled = !run.running;
+  $("state").className = isRunning() ? "good" : state === "Failed" ? "bad" : state.includes(", but") ? "warn" : "";
+  const failure = state === "Failed" && (run.failed ? failureOf(run) : activity.error);
+  if ($("failure").dataset.text !== String(failure)) $("failure").replaceChildren(...plain(failure || ""));
+  $("failure").dataset.text = failure;
+  $("failure").hidden = !failure;
   $("directory").textContent = run.directory.split(/[\\/]/).pop();
   $("directory").title = run.directory;
+  const done = Object.values(activity.cycle_statuses).reduce((sum, count) => sum + count, 0);
   Object.assign($("cycle"), { hidden: !activity.cycle_urls, max: activity.cycle_urls || 1, value: done });
   $("cycle-count").textContent = activity.cycle_urls
-    ? `${number(done)} of ${number(activity.cycle_urls)} in this cycle`
+    ? `${number(done)} of ${number(activity.cycle_urls)} in this cycle. The totals take them in when it ends.`
     : "";
 }
 
-function drawTotals() {
-  const totals = { "Known URLs": stats.urls, Pages: stats.exportable, Due: stats.due, Hosts: stats.hosts };
-  drawList("totals", Object.entries(totals), ([name, count]) =>
-    html("div", { class: "card" }, html("span", { class: "quiet" }, name), html("b", {}, number(count))));
+function drawStats({ urls, exportable, due, hosts, statuses }) {
+  const totals = { "Known URLs": urls, Pages: exportable, Due: due, Sites: hosts };
+  $("totals").replaceChildren(...Object.entries(totals).map(([name, count]) =>
+    html("div", { class: "card" }, html("span", { class: "quiet" }, name), html("b", {}, number(count)))));
+  const most = Math.max(1, ...Object.values(statuses));
+  $("statuses").replaceChildren(...Object.entries(statuses).flatMap(([status, count]) => [
+    html("span", {}, word(status)),
+    svg("svg", { class: TONES[status] ?? "" },
+      svg("rect", { width: `${(100 * count) / most}%`, height: "100%", rx: 2 })),
+    html("b", {}, number(count)),
+  ]));
 }
 
 function drawRate(rates) {
@@ -116,31 +140,4 @@ function drawRate(rates) {
     svg("svg", { viewBox: "0 0 60 1", preserveAspectRatio: "none", role: "img", "aria-label": label }, bars),
     html("div", { class: "axis" }, html("span", {}, "a minute ago"), html("span", {}, "now")),
   );
-}
-
-// The CrawlDB learns of a cycle only at its end, so its results so far are added here.
-function drawStatuses(stored) {
-  const counts = { ...stored };
-  for (const [status, count] of Object.entries(stored.unfetched ? activity.cycle_statuses : {})) {
-    if (status === "deferred" || status === "excluded") continue;
-    const moved = Math.min(count, counts.unfetched);
-    counts[status] = (counts[status] ?? 0) + moved;
-    counts.unfetched -= moved;
-  }
-  const most = Math.max(1, ...Object.values(counts));
-  drawList("statuses", Object.entries(counts).sort((a, b) => b[1] - a[1]), ([status, count]) => [
-    html("span", {}, status),
-    svg("svg", { class: TONES[status] ?? "" },
-      svg("rect", { width: `${(100 * count) / most}%`, height: "100%", rx: 2 })),
-    html("b", {}, number(count)),
-  ]);
-}
-
-// Only when it has changed, and never from under the keyboard's focus.
-const drawn = {};
-function drawList(id, items, drawItem) {
-  const key = JSON.stringify(items);
-  if (drawn[id] === key || $(id).querySelector(":focus-visible")) return;
-  drawn[id] = key;
-  $(id).replaceChildren(...items.flatMap(drawItem));
 }

@@ -1,48 +1,74 @@
-import { ask, card, explained, html, moment, number, quiet, table, urlRow } from "./shared.js";
+import { loaded } from "./paged.js";
+import { ask, lister, remedyButton } from "./server.js";
+import { card, explained, html, list, moment, quiet, table, urlRow } from "./shared.js";
+import { outcome, plain, word } from "./words.js";
+
+const BUTTONS = { retry: "Retry", fetch: "Fetch it now", index: "Update the index", accept: "Accept" };
+const ON_THE_CRAWL_TAB = { crawl: "press Start", render: "switch on Render and press Start" };
 
 export async function* explore(parameters) {
   const url = parameters.get("url");
   if (!url) return yield [quiet("See how an address was found, what became of it, and why.")];
   const why = await ask("why", { url });
-  yield draw(why, null);
-  if (why.known) yield draw(why, await ask("page", { url: why.url }));
-}
-
-function draw(why, page) {
-  const facts = Object.entries({
-    Address: why.url,
-    Title: page?.title,
-    Status: [why.status, why.reason].filter(Boolean).join(", "),
-    Scope: why.scope?.replaceAll("_", " "),
-    Rule: why.rule,
-    "robots.txt": why.robots,
-    Depth: why.depth?.toString(),
-    "Next due": why.due ? "now" : why.next_fetch && moment(why.next_fetch),
-    "Host postponed": why.postponed,
-  }).filter(([, value]) => value);
-  const attempts = why.attempts.map(({ at, status, http_status, reason, requests }) =>
-    ({ when: moment(at), status, answer: http_status, reason, requests }));
-  const tone = why.exported ? "good" : ["failed", "gone"].includes(why.status) ? "bad" : "warn";
-  return [
-    html("div", { class: "stack" },
-      html("section", { class: `card verdict ${tone}` },
-        html("h2", {}, why.verdict),
-        html("dl", {}, facts.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])),
-        why.notes.map(quiet))),
+  const [page, ...links] = await Promise.all([
+    why.known && ask("page", { url: why.url }),
+    drawLinks("inlinks", "Links to it", why.url),
+    drawLinks("outlinks", "Its links", why.url),
+  ]);
+  const attempts = why.attempts.map((attempt) =>
+    ({ when: moment(attempt.at), result: outcome(attempt), requests: attempt.requests }));
+  yield [
+    html("div", { class: "stack" }, drawVerdict(why, page)),
     html("div", { class: "columns" },
       card("The way from a seed", why.chain.length
         ? html("ol", {}, why.chain.map((step) => html("li", {}, explained(step))))
         : quiet("There is none.")),
       card("Attempts", attempts.length ? table(attempts) : quiet("It was never requested.")),
-      links("Links to it", why.inlinks, why.inlink_count),
-      links("Its links", page?.outlinks ?? [], page?.outlink_count ?? 0)),
-    page?.text && html("div", { class: "stack" },
-      card("Text", html("p", { class: "text", tabindex: 0 }, page.text))),
+      links,
+      page?.text && [
+        drawText("Text", page.text, page.is_cut),
+        drawText("Markdown", page.markdown ?? "Only an exported page has Markdown.", page.is_cut),
+      ]),
   ];
 }
 
-function links(title, rows, count) {
-  const remark = (link) => (link.anchor || link.tag) + (link.nofollow ? " (nofollow)" : "");
-  return card([`${title} `, html("small", {}, number(count))],
-    html("ul", { class: "urls" }, rows.map((link) => urlRow(link.url, remark(link)))));
+function drawVerdict(why, page) {
+  const facts = Object.entries({
+    Address: why.url,
+    Title: page?.title,
+    Status: word(why.status),
+    "In its place": why.see && explained(why.see),
+    "Did you mean": why.similar.length && why.similar.map(explained),
+    Scope: word(why.scope),
+    Rule: why.rule,
+    "robots.txt": why.robots,
+    Depth: why.depth?.toString(),
+    "Next due": why.due ? "now" : why.next_fetch && moment(why.next_fetch),
+    "Host postponed": why.postponed && plain(why.postponed),
+  }).filter(([, value]) => value);
+  const tone = !why.next_step ? "good" : ["failed", "gone"].includes(why.status) ? "bad" : "warn";
+  return html("section", { class: `card verdict ${tone}` },
+    html("h2", {}, plain(why.verdict)),
+    why.next_step && drawNextStep(why),
+    html("dl", {}, facts.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])),
+    why.notes.length && quiet("The newest links are missing until the crawl has finished."));
 }
+
+// The sentence with the command gives way to a button.
+function drawNextStep({ next_step, remedy, url }) {
+  const advice = remedy ? next_step.replace(/To [^`]*`nutchpy .*/s, "") : next_step;
+  const elsewhere = ON_THE_CRAWL_TAB[remedy];
+  return html("p", { class: "todo" },
+    advice && html("span", {}, advice),
+    elsewhere && html("span", {}, "On ", html("a", { href: "#crawl" }, "the Crawl tab"), `, ${elsewhere}.`),
+    BUTTONS[remedy] && remedyButton(BUTTONS[remedy], remedy, url));
+}
+
+function drawLinks(name, title, url) {
+  const row = (link) => urlRow(link.url, link.anchor || link.tag, link.nofollow && " (nofollow)");
+  return loaded({ key: `${name} ${url}`, title, load: lister(name, url), draw: (rows) => list(rows.map(row)) });
+}
+
+const drawText = (title, text, isCut) =>
+  card([`${title} `, isCut && html("small", {}, "only its start")],
+    html("p", { class: `text ${title.toLowerCase()}-form`, tabindex: 0 }, text));

@@ -1,46 +1,55 @@
-import { card, html, number, quiet, svg, table } from "./shared.js";
+// The hosts stand in a list, where no two names can cover each other, and links are arcs beside it.
 
-const RADIUS = 250;
-const DRAWN_EDGES = 200;
+import { paged } from "./paged.js";
+import { awaited } from "./server.js";
+import { counted, html, number, quiet, route, svg } from "./shared.js";
 
-// The hosts stand on a ring, where no two names can cover each other.
-export function hosts({ hosts: received, edges, host_count }) {
-  const names = Object.keys(received);
-  if (!names.length) return [card("Links between hosts", quiet("No crawled page links to another host."))];
-  const angle = (name) => (2 * Math.PI * names.indexOf(name)) / names.length - Math.PI;
-  const place = (name, radius) => [Math.cos(angle(name)) * radius, Math.sin(angle(name)) * radius];
-  const most = Math.max(1, ...Object.values(received));
-  const size = (name) => 4 + 11 * Math.sqrt(received[name] / most);
-  const heaviest = edges.toSorted((a, b) => b[2] - a[2]).slice(0, DRAWN_EDGES);
-  const lines = heaviest.map(([from, to, weight]) => {
-    const [start, end] = [place(from, RADIUS), place(to, RADIUS - size(to) - 8)];
+const [ROW, WIDTH] = [10, 100];
+const DRAWN_EDGES = 40;
+
+export async function* hosts(parameters) {
+  const host = parameters.get("host") ?? "";
+  const { node, reload } = paged({
+    key: `hosts ${host}`,
+    title: host ? `Hosts linked with ${host}` : "Links between hosts",
+    size: 20,
+    empty: "No crawled page links to another host.",
+    async load(place) {
+      const graph = await awaited("graph", { host, ...place });
+      return { ...graph, total: graph.host_count, rows: Object.keys(graph.hosts) };
+    },
+    draw: (names, graph) => draw(names, graph, host),
+  });
+  const ways = host
+    ? [html("a", { href: "#hosts" }, "All hosts"), " · ", html("a", { href: route("crawl", { site: host }) }, "Its URLs")]
+    : "Pick a host to see only its links.";
+  yield [quiet(ways), node];
+  await reload();
+}
+
+function draw(names, { hosts: got, outlinks: given, edges }, picked) {
+  const rows = names.map((name) =>
+    html("li", { class: name === picked && "picked" },
+      html("a", { href: route("hosts", { host: name }), title: name }, name),
+      html("span", {}, `gets ${number(got[name])}, gives ${number(given[name])}`)));
+  const middle = (name) => (names.indexOf(name) + 0.5) * ROW;
+  const arcs = edges.slice(0, DRAWN_EDGES).map(([from, to, links]) => {
+    const [start, end] = [middle(from), middle(to)];
+    const reach = WIDTH * (0.25 + Math.abs(end - start) / (names.length * ROW)) * (start < end ? 1 : 0.85);
+    const weight = 1 + 4 * Math.sqrt(links / edges[0][2]);
     return svg("path", {
-      d: `M${start} Q${start.map((value, axis) => (value + end[axis]) / 8)} ${end}`,
-      "stroke-width": 0.7 + 4 * Math.sqrt(weight / heaviest[0][2]),
-      "marker-end": "url(#arrow)",
-    });
+      class: start < end ? "down" : "up",
+      d: `M${WIDTH} ${start} C${WIDTH - reach} ${start} ${WIDTH - reach} ${end} ${WIDTH} ${end}`,
+      "stroke-width": weight,
+    }, svg("title", {}, `${from} to ${to}: ${counted(links, "link")}`));
   });
-  const nodes = names.map((name) => {
-    const degrees = (angle(name) * 180) / Math.PI;
-    const isLeft = Math.abs(degrees) > 90;
-    const [cx, cy] = place(name, RADIUS);
-    const turn = names.length > 12 ? `rotate(${isLeft ? degrees + 180 : degrees})` : "";
-    return svg("g", {},
-      svg("title", {}, `${name}: ${number(received[name])} links from other hosts`),
-      svg("circle", { cx, cy, r: size(name) }),
-      svg("text", { transform: `translate(${place(name, RADIUS + 22)}) ${turn}`, "text-anchor": isLeft ? "end" : "start" },
-        name.length > 22 ? `${name.slice(0, 21)}…` : name));
-  });
-  const arrow = svg("marker",
-    { id: "arrow", markerWidth: 9, markerHeight: 9, refX: 2, refY: 4.5, orient: "auto", markerUnits: "userSpaceOnUse" },
-    svg("path", { d: "M0 0 9 4.5 0 9z" }));
-  const picture = svg("svg",
-    { class: "graph", viewBox: "-480 -430 960 860", role: "img", "aria-label": "The host graph" },
-    arrow, lines, nodes);
+  const viewBox = `0 0 ${WIDTH} ${names.length * ROW}`;
+  const drawn = edges.length > DRAWN_EDGES ? ` The strongest ${DRAWN_EDGES} of ${number(edges.length)} are drawn.` : "";
   return [
-    card(["Links between hosts ", html("small", {}, `${names.length} of ${number(host_count)}, sized by the links they get`)],
-      html("div", { class: "rows" }, picture)),
-    heaviest.length && html("div", { class: "stack" },
-      card("The strongest", table(heaviest.slice(0, 20).map(([from, to, links]) => ({ from, to, links }))))),
+    html("div", { class: "graph" },
+      html("div", {}, svg("svg", { viewBox, preserveAspectRatio: "none", role: "img", "aria-label": "The host graph" }, arcs)),
+      html("ul", {}, rows)),
+    html("p", { class: "legend quiet" },
+      html("span", { class: "plain" }, "links down the list"), html("span", { class: "warn" }, "links up it"), drawn),
   ];
 }

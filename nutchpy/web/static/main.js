@@ -1,38 +1,34 @@
+// Shows the view that the address names. Each view keeps its query and its place on the page.
+
 import { audit } from "./audit.js";
-import { watchCrawl } from "./crawl.js";
+import { crawl, watchCrawl } from "./crawl.js";
 import { explore } from "./explore.js";
 import { hosts } from "./hosts.js";
+import { runs } from "./runs.js";
 import { search } from "./search.js";
-import { $, pause, quiet, request, route, showProblem } from "./shared.js";
+import { showProblem } from "./server.js";
+import { $, recall, remember, route } from "./shared.js";
 
-// Shows what there is at once, and the newest answer when the server has it.
-const slowly = (path, draw) =>
-  async function* () {
-    for (let isFirst = true; ; isFirst = false) {
-      const [answer, isCurrent] = await request(path);
-      if (isCurrent) return yield draw(answer);
-      if (isFirst) yield [quiet("Working through the crawl…"), ...(answer ? draw(answer) : [])];
-      await pause(1);
-    }
-  };
-
-const views = { search, explore, hosts: slowly("graph", hosts), audit: slowly("audit", audit) };
+const views = { crawl, search, explore, hosts, audit, runs };
 let turn = 0;
+let settled = null; // the address whose view is whole, and whose scrolling is the user's own
 
 async function show() {
-  const [wanted, query] = location.hash.slice(1).split("?");
+  const [wanted, query] = location.hash.slice(1).split(/\?(.*)/s);
   const name = Object.hasOwn(views, wanted) ? wanted : "crawl";
   const parameters = new URLSearchParams(query);
   const ownTurn = ++turn;
+  settled = null;
   showProblem(null);
+  remember(`view ${name}`, query ? `#${name}?${query}` : `#${name}`);
   for (const link of document.querySelectorAll("nav a")) {
-    const isShown = link.hash === `#${name}`;
-    $(`${link.hash.slice(1)}-view`).hidden = !isShown;
-    link.ariaCurrent = isShown ? "page" : null;
-    if (isShown) document.title = `${link.textContent} · nutchpy`;
+    const { view } = link.dataset;
+    link.href = recall(`view ${view}`) ?? `#${view}`;
+    link.ariaCurrent = view === name ? "page" : null;
+    $(`${view}-view`).hidden = view !== name;
+    if (view === name) document.title = `${link.textContent} · nutchpy`;
   }
-  if (name === "crawl") return;
-  const input = $(`${name}-view`).querySelector("input");
+  const input = $(`${name}-view`).querySelector(".ask input");
   if (input) input.value = parameters.get(input.name) ?? "";
   if (input && !input.value) input.focus();
   try {
@@ -42,21 +38,27 @@ async function show() {
     }
   } catch (error) {
     if (ownTurn !== turn) return;
-    $(`${name}-result`).replaceChildren();
+    if (name !== "crawl") $(`${name}-result`).replaceChildren();
     showProblem(error.message);
   }
+  if (ownTurn !== turn) return;
+  scrollTo(0, recall(`scroll ${location.hash}`) ?? 0);
+  settled = location.hash;
 }
 
 for (const form of document.querySelectorAll("form[data-view]")) {
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     history.pushState(null, "", route(form.dataset.view, new FormData(form)));
+    remember(`scroll ${location.hash}`, 0);
     show();
   });
 }
-addEventListener("hashchange", () => {
-  scrollTo(0, 0);
-  show();
+history.scrollRestoration = "manual"; // a browser would try it before the view has come
+addEventListener("scroll", () => {
+  if (settled === location.hash) remember(`scroll ${location.hash}`, scrollY);
 });
+addEventListener("hashchange", show);
+addEventListener("remedied", show);
 show();
 watchCrawl();
