@@ -41,6 +41,7 @@ class Run:
     directory: str
     job: str | None
     running: bool
+    writing: bool  # any program is
     failed: bool
     messages: list[str]
 
@@ -62,7 +63,9 @@ def steering_routes(crawl: Crawl, launcher: Launcher) -> APIRouter:
     def run() -> Run:
         job = launcher.request[0] if launcher.request else None
         failed = launcher.failed_at == crawl.version
-        return Run(crawl.directory, job, launcher.is_running, failed, launcher.messages)
+        return Run(
+            crawl.directory, job, launcher.is_running, crawl.is_running, failed, launcher.messages
+        )
 
     @router.post("/crawl")
     def start(wanted: CrawlRequest) -> Run:

@@ -185,15 +185,17 @@ def test_the_state_follows_what_a_shell_does(page, site, cli):
     expect(status).to_contain_text("Stopped")
 
     site.allowance = math.inf
-    running = cli.start("crawl", "--every=1h")
-    expect(status).to_contain_text("Waiting for the next round")
-    running.kill()
-    running.communicate()
+    cli("crawl")
 
     expect(status).to_have_text("Finished")
     expect(page.locator("#totals")).to_have_text("Known URLs43Pages42Due0Sites1")
     expect(page.locator("#statuses")).to_have_text("fetched42gone1")
     expect(page.locator("#visited h2")).to_have_text("Visited 43")
+    running = cli.start("crawl", "--every=1h", "-Dfetch.delay=0")
+    expect(status).to_contain_text("Waiting for the next round")
+    running.kill()
+    running.communicate()
+    expect(status).to_have_text("Finished")
 
 
 @pytest.mark.parametrize("way", ["click", "Enter"])
@@ -232,7 +234,7 @@ def test_a_hold_is_accepted_and_the_runs_are_charted(page, site, crawl):
     go(page, "Runs")
     bars = page.locator("#runs-result rect title")
     expect(bars).to_contain_text(["9 new", "9 held", "9 gone"])
-    expect(panel(page, "Runs")).to_contain_text("needs attention")
+    expect(panel(page, "All runs")).to_contain_text("needs attention")
 
 
 def test_the_switch_for_rendering(page, site, crawl):

@@ -119,7 +119,9 @@ CHECKS = {
         SELECT host, reason, count(*) AS urls, min(url) AS example FROM $notable
         WHERE reason <> 'redirect_loop' AND (status = 'failed' OR is_put_off) AND NOT needs_login
             AND url NOT IN (SELECT goal FROM $broken SEMI JOIN $links USING (url))
-        GROUP BY ALL ORDER BY urls DESC, host, reason""",
+        -- A site may keep a few pages to its members. Many, or a seed, mean that it keeps us out.
+        GROUP BY ALL HAVING reason <> 'forbidden' OR urls >= 5 OR min(depth) = 0
+        ORDER BY urls DESC, host, reason""",
     ),
     "queue_parameters": Check(
         "Parameters that lead to nothing new",

@@ -70,13 +70,12 @@ const refresh = () => (refreshing = refreshing.catch(() => {}).then(update));
 
 async function update() {
   run = await ask("crawl");
-  const spare = { may_rest: activity.running && run.running };
-  activity = (await ask("activity", spare)) ?? activity;
+  activity = (await ask("activity", { may_rest: run.writing })) ?? activity;
   if (cleared?.version !== activity.version) cleared = null;
   drawForm({ asked: activity.asked, isRunning: isRunning(), canStop: run.running });
   drawRate(cleared ? [] : activity.rates);
   if (isRunning()) drawState();
-  const stats = await ask("stats", { site, ...spare });
+  const stats = await ask("stats", { site, may_rest: run.writing });
   if (stats) drawStats(stats);
   // Reading a list takes from a running crawl, so they keep pace with its statistics, which rest.
   const now = JSON.stringify([stats, activity.running, Boolean(activity.cycle_urls), cleared]);

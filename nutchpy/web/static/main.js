@@ -8,6 +8,7 @@ import { runs } from "./runs.js";
 import { search } from "./search.js";
 import { showProblem } from "./server.js";
 import { $, recall, remember, route } from "./shared.js";
+import { wordsLoaded } from "./words.js";
 
 const views = { crawl, search, explore, hosts, audit, runs };
 let turn = 0;
@@ -32,6 +33,7 @@ async function show() {
   if (input) input.value = parameters.get(input.name) ?? "";
   if (input && !input.value) input.focus();
   try {
+    await wordsLoaded;
     for await (const nodes of views[name](parameters)) {
       if (ownTurn !== turn) return;
       $(`${name}-result`).replaceChildren(...nodes.filter(Boolean));

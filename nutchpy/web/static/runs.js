@@ -20,7 +20,7 @@ export async function* runs() {
     seconds: run.seconds && Math.round(run.seconds * 10) / 10,
     ...Object.fromEntries(Object.keys(OUTCOMES).map((name) => [name, run[name]])),
   }));
-  const title = rows.length < LISTED ? "Runs" : "The newest runs";
+  const title = rows.length < LISTED ? "All runs" : "The newest runs";
   const charted = status.runs.filter((run) => run.command === "crawl" || pagesOf(run)).slice(0, CHARTED);
   yield [
     charted.length && card("What became of pages, run by run", chart(charted.reverse())),

@@ -41,7 +41,7 @@ export const list = (items) => html("ul", { class: "urls", tabindex: 0 }, items)
 export function table(rows) {
   const value = (item) => {
     if (typeof item === "number") return number(item);
-    return /^https?:\/\/\S+$/.test(item) ? explained(item) : item;
+    return typeof item === "string" && /^https?:\/\/\S+$/.test(item) ? explained(item) : item;
   };
   const names = Object.keys(rows[0]).filter((name) => rows.some((row) => [row[name] ?? []].flat().length));
   const label = (name) => name.replaceAll("_", " ");

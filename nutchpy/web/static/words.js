@@ -2,7 +2,10 @@
 
 import { html } from "./shared.js";
 
-const REASONS = await fetch("api/reasons").then((response) => response.json()).catch(() => ({}));
+const REASONS = {};
+export const wordsLoaded = fetch("api/reasons")
+  .then(async (response) => Object.assign(REASONS, await response.json()))
+  .catch(() => {}); // the next request will say what is wrong
 const WORDS = {
   unfetched: "not fetched yet",
   notmodified: "unchanged",
