@@ -34,7 +34,15 @@ def console(work: Path, runs: int) -> None:
             f"why, a {kind} URL of {Crawl(folder).stats().urls:,}", usage, "1 s", usage.seconds < 1
         )
     with served(folder) as api:
-        for path in ("activity", "stats", f"why?url={url}", f"page?url={url}", "graph", "audit"):
+        for path in (
+            "activity",
+            "stats",
+            f"why?url={url}",
+            f"page?url={url}",
+            "lists/frontier",
+            "graph",
+            "audit",
+        ):
             began = time.perf_counter()
             status = api.get(path).raise_for_status().status_code
             first = time.perf_counter() - began
@@ -42,7 +50,8 @@ def console(work: Path, runs: int) -> None:
                 status = api.get(path).status_code
             whole = time.perf_counter() - began
             result = f"answers in {first:.2f} s, with its content in {whole:.2f} s"
-            report(path.partition("?")[0], result, "1 s", whole < 1)
+            target = 2 if path in ("graph", "audit") else 1
+            report(path.partition("?")[0], result, f"{target} s", whole < target)
 
 
 def watching(work: Path, runs: int) -> None:

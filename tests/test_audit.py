@@ -25,10 +25,11 @@ def serve_calendar(site, address="/events?month={}", events=()):
 
 
 def serve_healthy(site):
-    links = ("/index.html", "/peugeot", "/account", "/members", "/en", "/de")
+    links = ("/index.html", "/peugeot", "/account", "/members", "/en", "/de", "/mirror")
     site.serve("/", html(*links, title="Cars", text="Visitor 1"))
     site.serve("/index.html", html(*links, title="Cars", text="Visitor 2"))
     site.serve("/peugeot", html(title="Peugeot 404", text="<h1>Peugeot 404</h1>A car."))
+    site.serve("/mirror", html(title="Mirror", head="<link rel=canonical href=http://far.test/>"))
     site.serve("/account", reply(html(title="Sign in"), 401))
     site.serve("/members", reply(html(title="Members"), 403))
     for language, text in {"en": "Get in touch.", "de": "Schreiben Sie uns."}.items():

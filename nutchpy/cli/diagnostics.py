@@ -89,15 +89,12 @@ def audit(
       nutchpy audit
       nutchpy audit -o report.html
     """
-    from nutchpy.tools.audit.run import coverage
-
     default = _CASES if output or call.as_json else _CASES_ON_A_TERMINAL
     report = call.open().audit(output, limit=limit or default)
     if call.as_json:
         call.show(report)
         return
     call.progress.stop()
-    call.progress.note(coverage(report))
     for finding in report.findings.values() if not (output and call.quiet) else ():
         print(f"{finding.title}: {finding.count:,}")
         if finding.count and not output:

@@ -93,7 +93,9 @@ CHECKS = {
         "A canonical link should name a live, indexable copy of its page, which names no other.",
         """
         SELECT c.url, c.canonical, CASE
-                   WHEN t.url IS NULL THEN 'not_in_the_crawl'
+                   -- One on a site that is not crawled may well be right, as a mirror's is.
+                   WHEN t.url IS NULL
+                       THEN if(host_of(c.canonical) = c.host, 'not_in_the_crawl', NULL)
                    WHEN t.status = 'unfetched' THEN NULL
                    WHEN t.content_segment IS NULL THEN t.status
                    WHEN t.noindex THEN 'noindex'

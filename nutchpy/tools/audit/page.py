@@ -3,7 +3,6 @@
 from html import escape
 
 from nutchpy.reports import AuditReport, Counts, Finding
-from nutchpy.tools.audit.run import coverage
 
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif; --line: #8884; }
@@ -32,7 +31,7 @@ def as_html(report: AuditReport, place: str) -> str:
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Audit of {escape(place)}</title><style>{_STYLE}</style>
 <h1>Audit of {escape(place)}</h1>
-<p>{escape(" ".join([coverage(report), *report.notes]))}</p>
+<p>{escape(" ".join(report.notes))}</p>
 <div class="charts">{"".join(charts)}</div>
 {"".join(map(_section, found))}
 """

@@ -1,5 +1,6 @@
 """Runs the checks, and counts what they could not look at."""
 
+from dataclasses import replace
 from string import Template
 
 from nutchpy.db.crawldb.status import CRAWLDB
@@ -10,7 +11,7 @@ from nutchpy.storage.versions import Snapshot
 from nutchpy.tools.audit.checks import CHECKS, Check
 from nutchpy.tools.audit.evidence import IS_REFUSED, gather
 
-UNCHECKED = {
+_UNCHECKED = {
     "unfetched": "not fetched yet",
     "robots_denied": "forbidden by robots.txt",
     "refused": "behind a login, or refused to this crawler",
@@ -33,9 +34,9 @@ def audit(snapshot: Snapshot, limit: int) -> AuditReport:
         statuses, depths, causes = (
             add_counts(*({str(row[column]): row[-1]} for row in groups)) for column in range(3)
         )
-        unchecked = {cause: count for cause, count in causes.items() if cause in UNCHECKED}
+        unchecked = {cause: count for cause, count in causes.items() if cause in _UNCHECKED}
         evidence = gather(snapshot, sql)
-        return AuditReport(
+        report = AuditReport(
             urls=crawldb.rows,
             checked=crawldb.rows - sum(unchecked.values()),
             unchecked=unchecked | _never_queued(snapshot, sql),
@@ -44,13 +45,13 @@ def audit(snapshot: Snapshot, limit: int) -> AuditReport:
             findings={
                 name: _finding(sql, check, evidence, limit) for name, check in CHECKS.items()
             },
-            notes=notes,
         )
+    return replace(report, notes=[_coverage(report), *notes])
 
 
-def coverage(report: AuditReport) -> str:
+def _coverage(report: AuditReport) -> str:
     """What was checked and what was not, as sentences."""
-    parts = [f"{UNCHECKED[cause]} ({count:,})" for cause, count in report.unchecked.items()]
+    parts = [f"{_UNCHECKED[cause]} ({count:,})" for cause, count in report.unchecked.items()]
     others = f" Not checked: {'; '.join(parts)}." if parts else ""
     return f"{report.checked:,} of {report.urls:,} known URLs were checked.{others}"
 

@@ -3,24 +3,15 @@ import { awaited } from "./server.js";
 import { explained, html, number, quiet, table } from "./shared.js";
 import { meaning, plain, word } from "./words.js";
 
-const UNCHECKED = {
-  unfetched: "not fetched yet",
-  robots_denied: "forbidden by robots.txt",
-  refused: "behind a login, or refused to this crawler",
-  embedded: "images, scripts and other embedded files",
-  not_queued: "links to other sites, or not followed",
-};
 const OPEN_LIST = 5;
 
 export async function* audit() {
   yield [quiet("Working through the crawl…")];
-  const { urls, checked, unchecked, findings, notes } = await awaited("audit");
+  const { findings, notes: [coverage, ...notes] } = await awaited("audit");
   const all = Object.entries(findings);
   const passed = all.filter(([, { count }]) => !count).map(([, { title }]) => title.toLowerCase());
-  const others = Object.entries(unchecked).map(([cause, count]) => `${UNCHECKED[cause]} (${number(count)})`);
   yield [
-    html("p", { id: "coverage" }, `${number(checked)} of ${number(urls)} known URLs were checked.`,
-      others.length && ` Not checked: ${others.join("; ")}.`),
+    html("p", { id: "coverage" }, coverage),
     ...notes.map((note) => quiet(note)),
     html("div", { class: "stack" }, await Promise.all(all.filter(([, { count }]) => count).map(drawFinding))),
     passed.length && quiet(`None found: ${passed.join("; ")}.`),

@@ -41,7 +41,7 @@ function drawVerdict(why, page) {
     "Did you mean": why.similar.length && why.similar.map(explained),
     Scope: word(why.scope),
     Rule: why.rule,
-    "robots.txt": why.robots,
+    "robots.txt": why.robots && plain(why.robots),
     Depth: why.depth?.toString(),
     "Next due": why.due ? "now" : why.next_fetch && moment(why.next_fetch),
     "Host postponed": why.postponed && plain(why.postponed),

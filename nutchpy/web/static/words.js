@@ -20,6 +20,8 @@ const COMMANDS = [
   [/^there is no crawl in .*/gs, "there is no crawl here yet. Start one on the Crawl tab."],
   [/see --collect/g, "name its type under File types"],
   [/ answers 429 or 5xx/g, " gives an error"],
+  [/export --format files saves it/g, "it can be downloaded under Files"],
+  [/robots.txt answered \d+/g, "the site gives no robots.txt"],
   [/ answers 200/g, " reports success"],
 ];
 
