@@ -350,7 +350,7 @@ class WhyReport(Report):
     url: str
     verdict: str
     next_step: str | None = None
-    remedy: Literal["crawl", "fetch", "retry", "index", "accept", "render"] | None = None
+    remedy: Literal["crawl", "fetch", "retry", "index", "accept", "render", "save"] | None = None
     see: str | None = None
     similar: list[str] = field(default_factory=list)
     known: bool = False
@@ -420,7 +420,6 @@ class Activity(Report):
     asked: Asked | None = None
     error: str | None = None
     next_round: datetime | None = None
-    collected: list[str] = field(default_factory=list)  # the file types that crawls asked for
     running: bool = False
     version: int = 0
     cycle_urls: int = 0

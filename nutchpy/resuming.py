@@ -32,6 +32,9 @@ def resumed(
                 f"the unfinished crawl was given {missing[0]}, which may hold a secret and was "
                 f"not stored. Give it again, or go on without it by -D {missing[0]}="
             )
-        asked, overrides = earlier.arguments | asked, earlier.settings | overrides
+        kept = dict(earlier.settings)
+        if seeds and start_url != earlier.start_url:  # or the new seeds would never be fetched
+            kept.pop("generate.sites", None)
+        asked, overrides = earlier.arguments | asked, kept | overrides
         start_url = start_url if seeds else earlier.start_url
     return Request(asked, *storable(overrides), start_url), overrides

@@ -90,6 +90,14 @@ def test_no_setting_is_given_that_would_lose_a_page(site, crawl):
     assert [row["setting"] for row in faults(crawl)["queue_parameters"]] == [None]
 
 
+def test_no_setting_is_given_for_what_real_pages_link_to(site, crawl):
+    serve_shop(site)
+    for n in range(25):
+        site.serve(f"/product?id={n}", html(head="<meta name=robots content=noindex>"))
+    crawl.crawl(site.url)
+    assert [row["setting"] for row in faults(crawl)["queue_parameters"]] == [None]
+
+
 def test_no_healthy_page_is_accused(site, crawl):
     serve_healthy(site)
     crawl.crawl(site.url)

@@ -117,3 +117,14 @@ def test_depth_counts_cycles_and_a_finished_crawl_goes_further(site, crawl):
     report = crawl.crawl(depth=2)
     assert site.pages_requested == ["/0", "/1", "/2"]
     assert (report.cycles, report.due) == (2, 1)
+
+
+def test_a_crawl_of_one_site_follows_its_seed_to_a_new_address(sites, open_crawl):
+    other, old, new = sites(), sites(), sites("127.0.0.2")
+    old.serve("/", redirect(f"{new.url}/", 301))
+    new.serve("/", html("/a"))
+    new.serve("/a", html(title="A"))
+
+    report = open_crawl(generate__sites=[old.url]).crawl([other.url, old.url])
+
+    assert (other.log, new.pages_requested, report.due) == ([], ["/", "/a"], 1)

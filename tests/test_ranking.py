@@ -69,6 +69,7 @@ def marked(hit):
         "wombat -quokkas": ["/wombat"],
         'wombat -"wombat digs"': ["/both"],
         "-wombat": [],
+        "__ـ": [],
         "rats": ["/rat", "/rate"],
         "rater": ["/rate"],
         "planifier une tâche": ["/rate"],

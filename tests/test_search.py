@@ -139,6 +139,7 @@ def test_nothing_typed_is_an_error(library):
         "-oak",
         "__",
         "الـ",
+        "ـ",
         "l'",
         "the",
         "ﬁ½",
@@ -153,8 +154,8 @@ def test_nothing_typed_is_an_error(library):
 
 
 def test_operators_of_other_engines_get_a_note(library):
-    queries = ["oak AND trees", "NOT oak", "oak and trees", "ls -l"]
-    assert [bool(library.search(query).notes) for query in queries] == [True] * 2 + [False] * 2
+    queries = ["oak AND trees", "NOT oak", "ls -la", "oak and trees", "ls -l"]
+    assert [bool(library.search(query).notes) for query in queries] == [True] * 3 + [False] * 2
 
 
 def test_segments_rebuilding_and_damage(site, crawl, cli, tmp_path):

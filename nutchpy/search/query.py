@@ -15,6 +15,7 @@ from nutchpy.search.vocabulary import Vocabulary
 from nutchpy.words import BREAK
 
 MAX_HITS = 100_000
+_LONGEST_OPTION = 4  # as in `tar -xzvf`, which was hardly meant to exclude
 
 
 def search(folder: str, text: str, limit: int, page: int) -> SearchReport:
@@ -27,7 +28,7 @@ def search(folder: str, text: str, limit: int, page: int) -> SearchReport:
         )
     with explained_damage(folder):
         vocabulary = _vocabulary(folder, _revision(folder))
-        ranking = Ranking(vocabulary, read_query(text))
+        ranking = Ranking(vocabulary, parts := read_query(text))
         offset = limit * (page - 1)
         complete, hits = _hits(vocabulary, ranking, limit, offset, is_partial=False)
         total = vocabulary.count(ranking.any_word()) if ranking.can_be_partial else complete
@@ -40,6 +41,11 @@ def search(folder: str, text: str, limit: int, page: int) -> SearchReport:
         notes.append(f"{start}: {suggestion}")
     if total and not complete:
         notes.append("No page has all of these words. These have some of them.")
+    notes += [
+        f'Pages with {part.text} are left out. To search for it, write "-{part.text}" in quotes.'
+        for part in parts
+        if part.is_excluded and part.kind == "word" and len(part.text) <= _LONGEST_OPTION
+    ]
     return SearchReport(
         total=total,
         complete=complete,

@@ -89,7 +89,7 @@ class Ranking:
     def _terms(self, kind: str, text: str) -> list[Term]:
         vocabulary, found = self._vocabulary, self._symbols(text)
         terms, tokens = [symbol_term(vocabulary, item) for item in found], vocabulary.tokens(text)
-        if tokens == PLAIN.analyze(" ".join(found)):
+        if not tokens or tokens == PLAIN.analyze(" ".join(found)):
             return terms
         if kind == "word" and len(tokens) == 1:
             return [*terms, word_term(vocabulary, text)]

@@ -91,7 +91,6 @@ class Watcher:
         return replace(
             self._standing(snapshot, is_running),
             running=is_running,
-            collected=snapshot.state.collected,
             version=snapshot.state.version,
             cycle_urls=fetching.state.urls if fetching else 0,
             cycle_statuses=dict(sum((digest.statuses for digest in current), Counter())),

@@ -4,7 +4,7 @@ import time
 
 from nutchpy.db.crawldb.schedule import is_due
 from nutchpy.db.crawldb.scoring import rank_columns
-from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED, HAS_FILE, REDIRECTS
+from nutchpy.db.crawldb.status import CRAWLDB, EXPORTED, HAS_FILE
 from nutchpy.db.linkdb import FOLLOWED_TAGS, LINKDB, stored_links
 from nutchpy.reasons import NOT_CONTENT, Reason, Status
 from nutchpy.reports import Listing
@@ -68,9 +68,10 @@ def _list(snapshot: Snapshot, sql: Sql, name: str, of: str | None) -> tuple[str,
         case "files":
             return "url, size", stored_files(snapshot, sql, of), "url"
         case "seeds":
-            gave_no_page = f"""reason <> '{Reason.SITEMAP}' AND status NOT IN {REDIRECTS}
+            gave_no_page = f"""reason NOT IN {one_of(Reason.SITEMAP, Reason.REFRESH)}
                 AND (content_segment IS NULL OR reason IN {one_of(*NOT_CONTENT)})"""
-            return _OUTCOME, f"(FROM {crawldb} WHERE depth = 0 AND {gave_no_page})", _NEWEST
+            rows = f"(FROM {crawldb} WHERE depth = 0 AND {gave_no_page})"
+            return f"{_OUTCOME}, redirect_to", rows, _NEWEST
         case "held":
             columns = "host, pages, because, most, example"
             return columns, sql.temp(held_hosts(crawldb)), "pages DESC, host"

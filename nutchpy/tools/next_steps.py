@@ -45,8 +45,15 @@ def with_next_step(report: WhyReport, *, is_held: bool) -> WhyReport:
     if report.reason == Reason.NEEDS_JAVASCRIPT:
         step = "To get its content, run `nutchpy crawl --render`."
         return replace(report, remedy="render", next_step=step)
+    if report.reason == Reason.UNSUPPORTED_TYPE:
+        step = "To save it, run `nutchpy export --format files -o files`."
+        return replace(report, remedy="save", next_step=step)
     if can_be_named or report.reason == Reason.LOW_YIELD:
-        step = f"To fetch it now, run `nutchpy freegen {shlex.quote(report.url)}`."
+        widens = report.reason in (Reason.OUT_OF_SCOPE, Reason.OUTSIDE_PATH)
+        step = (
+            "Fetching it makes it a seed, so later crawls take in its site too. " if widens else ""
+        )
+        step += f"To fetch it now, run `nutchpy freegen {shlex.quote(report.url)}`."
         return replace(report, remedy="fetch", next_step=step)
     if report.scope is None:
         return replace(report, next_step="Check the address.")

@@ -130,9 +130,10 @@ class Normalizer:
         return f"{address}?{'&'.join(kept)}" if kept else address
 
 
-def site_named(text: str) -> str:
+def site_named(text: str, *, with_port: bool = False) -> str:
     """The site of a host or an address as typed. What is neither matches no site."""
     try:
-        return site_of(host_of(request_form(text if "://" in text else f"http://{text}")))
+        url = request_form(text if "://" in text else f"http://{text}")
     except RejectedUrlError:
         return text
+    return site_of(url.split("/")[2] if with_port else host_of(url))

@@ -11,8 +11,9 @@ from nutchpy.crawl import Crawl
 from nutchpy.errors import CrawlBusyError, UsageError
 from nutchpy.reports import Activity, Asked
 from nutchpy.seeds.lines import typed_url
+from nutchpy.storage.sql import literal, one_of
 from nutchpy.tools.next_steps import only
-from nutchpy.urls.hosts import host_of, site_of
+from nutchpy.urls.normalize import site_named
 from nutchpy.urls.scope import file_types
 from nutchpy.web.launcher import Command, Launcher
 
@@ -111,16 +112,28 @@ def _crawl_commands(crawl: Crawl, wanted: CrawlRequest) -> list[Command]:
     options = {"depth": wanted.depth, "max-pages": wanted.max_pages, "collect": wanted.collect}
     command += ["--afresh", *(f"--{name}={value}" for name, value in options.items() if value)]
     command += ["--render"] if wanted.render else []
-    site = site_of(host_of(wanted.url)) if wanted.url else None
+    site = site_named(wanted.url, with_port=True) if wanted.url else None
     if site and not wanted.all_sites and crawl.settings.scope.mode != "web":
         command.append(f'-Dgenerate.sites=["{site}"]')
     # A normalised URL cannot be taken for a file or an option.
     command += [wanted.url] if wanted.url else []
-    # Pages that were parsed before a type was wanted have not queued their links to it.
-    is_new_type = not file_types([wanted.collect or ""]).issubset(activity.collected)
-    if is_new_type and crawl.version and crawl.stats(site).exportable:
+    if crawl.version and _has_links_to_queue(crawl, wanted):
         return [["parse", "--force", f"-Dscope.collect={wanted.collect}"], command]
     return [command]
+
+
+def _has_links_to_queue(crawl: Crawl, wanted: CrawlRequest) -> bool:
+    """Pages that were parsed while a type was not wanted have not queued their links to it."""
+    if not (types := file_types([wanted.collect or ""])):
+        return False
+    is_alone = wanted.url and not wanted.all_sites
+    site = literal(site_named(wanted.url or "")) if is_alone else "site(host_of(source))"
+    missed = crawl.sql(f"""
+        SELECT url FROM linkdb ANTI JOIN crawldb USING (url)
+        WHERE regexp_extract(lower(path_of(url)), '[.]([^./]+)$', 1) IN {one_of(*types)}
+            AND site(host_of(source)) = {site} AND site(host_of(url)) IN (SELECT host FROM hostdb)
+        LIMIT 1""")
+    return len(missed.read_all()) > 0
 
 
 def _is_as_asked(crawl: Crawl, wanted: CrawlRequest, asked: Asked) -> bool:

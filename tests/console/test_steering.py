@@ -15,6 +15,7 @@ from benchmarks.nginx import free_port
 from tests import test_holds
 from tests.console.steps import (
     crawl_to,
+    explain,
     go,
     is_plain,
     panel,
@@ -23,7 +24,7 @@ from tests.console.steps import (
     serve_wood,
     start,
 )
-from tests.site import html, reply
+from tests.site import html, redirect, reply
 from tests.support import pages, wait_until
 
 
@@ -31,6 +32,7 @@ def stop_after(page, site):
     wait_until(lambda: len(site.log) > site.allowance)
     press(page, "Stop")
     expect(page.get_by_role("status")).to_contain_text("Stopped")
+    assert 3 < len(site.log) <= site.allowance + 1
     site.allowance = math.inf
 
 
@@ -103,7 +105,31 @@ def test_a_second_site_is_crawled_alone_unless_asked(page, sites, is_stopped):
     assert len(first.log) > requests
 
 
-def test_every_collected_file_can_be_had(page, site):
+def test_another_port_is_another_site_and_a_shell_can_add_one(page, sites, cli):
+    first, second, third = sites(), sites("127.0.0.1"), sites()
+    for site in (first, second, third):
+        serve_tree(site)
+    crawl_to("Finished", page, first.url)
+    second.allowance = 5
+    start(page, second.url, Depth=6)
+    stop_after(page, second)
+    assert len(first.pages_requested) == 7
+
+    cli("crawl", third.url, "--depth=2", "-Dfetch.delay=0")
+
+    assert "/" in third.requested
+
+
+def test_a_seed_that_redirects_out_of_scope_names_its_target(page, sites):
+    site, target = sites(), sites()
+    site.serve("/", redirect(target.url, 301))
+    crawl_to("Finished, but a start URL gave no page", page, site.url)
+    expect(page.locator("#seeds")).to_contain_text(f"as the start URL: {target.url}/")
+
+
+def test_every_collected_file_can_be_had(page, site, sites, crawl):
+    (earlier := sites()).serve("/", html())
+    crawl.crawl(earlier.url, collect="pdf, zip, svg")
     bodies = {f"/{n}.zip": b"PK\0%d" % n for n in range(63)} | {
         "/plan.pdf": b"%PDF-1.4",
         "/evil.svg": b"<svg xmlns='http://www.w3.org/2000/svg' onload='alert(1)'/>",
@@ -132,6 +158,7 @@ def test_every_collected_file_can_be_had(page, site):
     archive = zipfile.ZipFile(io.BytesIO(every.value.path().read_bytes()))
     assert sorted(map(archive.read, archive.namelist())) == sorted(bodies.values())
     assert httpx.get(f"{page.url}api/file", params={"url": f"{site.url}/"}).status_code == 404
+    expect(explain(page, f"{site.url}/1.zip").get_by_role("link", name="Download")).to_be_visible()
 
 
 def test_a_dead_port_and_then_the_right_one(page, site):

@@ -196,3 +196,4 @@ def test_every_view_fits(page, site, crawl, width, text_size):
         page.evaluate("(view) => location.hash = view", view)
         expect(page.locator(sign).first).to_be_visible()
         assert page.evaluate(runs_off) == [], view
+        assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -22,6 +22,7 @@ FAILING_SPAN_UNTIL_GONE = 30 * DAY
 SECOND_LOOKS_SPAN = 7 * DAY  # for which a page that lost its content is asked for sooner
 _IS_ON_SCHEDULE = f"status NOT IN {one_of(Status.UNFETCHED, Status.FAILED)} AND lost_at IS NULL"
 _AFTER_A_CHANGE, _AFTER_NO_CHANGE = 0.8, 1.4
+_MAX_MOVES = 10
 _EARLY = 0.02  # of an interval, and of a day at most: a job never starts at quite the same time
 _HEAD_START = 0.3  # of the time for which a page has stood still
 
@@ -174,17 +175,26 @@ def unfinished_segments(snapshot: Snapshot) -> list[Segment]:
 
 def _is_on(sites: Iterable[str], crawldb: str, sql: Sql) -> str:
     """SQL for whether a row is on these sites, their subdomains, or where their seeds redirect."""
-    names = ", ".join(literal(site_named(site)) for site in sites)
-    reached = sql.rows(f"""
-        WITH RECURSIVE
-        moves AS MATERIALIZED (
-            SELECT site(host) AS source, site(host_of(redirect_to)) AS target FROM {crawldb}
-            WHERE depth = 0 AND redirect_to IS NOT NULL),
-        reached(site) AS (
-            SELECT unnest([{names}]) UNION SELECT target FROM moves JOIN reached ON source = site)
-        FROM reached""")
-    tests = (f"ends_with('.' || host, {literal(f'.{site}')})" for (site,) in reached)
-    return f"({' OR '.join(tests)})"
+
+    def is_on(place: str) -> str:
+        if place == site_named(place):
+            return f"ends_with('.' || host, {literal(f'.{place}')})"
+        return f"site(authority_of(url)) = {literal(place)}"
+
+    places, test = {site_named(site, with_port=True) for site in sites}, "false"
+    for _ in range(_MAX_MOVES):
+        test = f"({' OR '.join([test, *map(is_on, sorted(places))])})"
+        places = {
+            place
+            for (place,) in sql.rows(f"""
+                SELECT DISTINCT site(authority_of(url)) FROM (
+                    SELECT redirect_to AS url, host_of(redirect_to) AS host FROM (
+                        FROM {crawldb} WHERE depth = 0 AND redirect_to IS NOT NULL AND {test})
+                ) WHERE NOT {test}""")
+        }
+        if not places:
+            break
+    return test
 
 
 class DueUrls:

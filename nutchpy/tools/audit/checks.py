@@ -10,8 +10,8 @@ _LINKED_FROM = f"""
     coalesce(list_sort(list(DISTINCT source) FILTER (source IS NOT NULL))[:{_MAX_LISTED}], [])
     AS linked_from"""
 _TRAP_ADVICE = (
-    "Those that were tried gave nothing new, so the rest go last or wait. A setting is given where "
-    "it loses no page: add it, then run `nutchpy updatedb --refilter`."
+    "Those that were tried gave nothing new, so the rest go last or wait. Where they only lead to "
+    "more of themselves, a setting is given: add it, then run `nutchpy updatedb --refilter`."
 )
 
 

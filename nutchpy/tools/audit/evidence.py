@@ -109,7 +109,10 @@ def _traps(sql: Sql, crawldb: str, notable: str) -> str:
             QUALIFY gist IS NULL OR count(*) OVER (PARTITION BY shape, gist) < {ALIKE}),
         needed AS (
             SELECT pattern FROM pages
-            UNION SELECT r.pattern FROM pages p JOIN {rows} r ON r.url = p.parent)
+            UNION SELECT r.pattern FROM pages p JOIN {rows} r ON r.url = p.parent
+            -- A trap breeds its own links. What other pages link to may yet be content.
+            UNION SELECT r.pattern FROM {rows} r LEFT JOIN {rows} p ON p.url = r.parent
+                  WHERE NOT r.is_tried AND p.shape IS DISTINCT FROM r.shape)
         SELECT shape, host, count(*) FILTER (is_tried) AS tried,
                count(*) FILTER (goes_last AND NOT is_tried) AS waiting,
                min(url) FILTER (goes_last AND NOT is_tried) AS example,

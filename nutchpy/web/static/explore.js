@@ -4,7 +4,7 @@ import { card, explained, html, list, moment, quiet, table, urlRow } from "./sha
 import { outcome, plain, word } from "./words.js";
 
 const BUTTONS = { retry: "Retry", fetch: "Fetch it now", index: "Update the index", accept: "Accept" };
-const ON_THE_CRAWL_TAB = { crawl: "press Start", render: "switch on Render and press Start" };
+
 
 export async function* explore(parameters) {
   const url = parameters.get("url");
@@ -57,11 +57,12 @@ function drawVerdict(why, page) {
 // The sentence with the command gives way to a button.
 function drawNextStep({ next_step, remedy, url }) {
   const advice = remedy ? next_step.replace(/To [^`]*`nutchpy .*/s, "") : next_step;
-  const elsewhere = ON_THE_CRAWL_TAB[remedy];
+  const job = remedy === "crawl" ? "fetch" : remedy;
   return html("p", { class: "todo" },
     advice && html("span", {}, advice),
-    elsewhere && html("span", {}, "On ", html("a", { href: "#crawl" }, "the Crawl tab"), `, ${elsewhere}.`),
-    BUTTONS[remedy] && remedyButton(BUTTONS[remedy], remedy, url));
+    job === "render" && html("a", { href: "#crawl" }, "Switch on Render, and start the crawl again"),
+    job === "save" && html("a", { href: `api/file?${new URLSearchParams({ url })}`, download: true }, "Download"),
+    BUTTONS[job] && remedyButton(BUTTONS[job], job, url));
 }
 
 function drawLinks(name, title, url) {

@@ -46,7 +46,9 @@ const todo = (...children) => html("div", { class: "todo" }, children);
 const drawSeeds = (rows) =>
   rows.map((row) =>
     todo(
-      html("p", {}, explained(row.url), "It gave no page: ", outcome(row), ". ", NEXT_STEPS[row.reason]),
+      html("p", {}, explained(row.url), row.redirect_to
+        ? ["It redirects to an address that is not crawled. Give that one as the start URL: ", explained(row.redirect_to)]
+        : ["It gave no page: ", outcome(row), ". ", NEXT_STEPS[row.reason]]),
       remedyButton("Retry", "retry", row.url),
       remedyButton("Remove", "forget", row.url)));
 
