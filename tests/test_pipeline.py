@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nutchpy import Crawl
-from tests.site import html, reply
+from tests.site import html, redirect, reply
 from tests.support import column, outcome, table
 
 EXPECTED_REQUESTS = ["/", "/a", "/a/1", "/b", *["/broken"] * 3, "/c", *["/slow"] * 2]
