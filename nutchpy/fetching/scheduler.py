@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sys
 import time
-from dataclasses import dataclass, replace
+import zlib
 from datetime import datetime
 from typing import Any
 
@@ -43,13 +43,18 @@ class DeferredError(Exception):
         self.retry_at = retry_at
 
 
-@dataclass(slots=True)
 class RobotsCopy:
-    fetched_at: float
-    http_status: int
-    body: bytes
-    parsed: Robots | None = None
-    was_kept: bool = False  # it stands in for a newer answer that was a web page
+    """Its body is kept compressed, since a task may hold half a megabyte for each of many hosts."""
+
+    def __init__(self, fetched_at: float, http_status: int, body: bytes) -> None:
+        self.fetched_at, self.http_status, self.size = fetched_at, http_status, len(body)
+        self.parsed: Robots | None = None
+        self.was_kept = False  # it stands in for a newer answer that was a web page
+        self._packed = zlib.compress(body, 1) if self.size > _LARGE_ROBOTS else body
+
+    @property
+    def body(self) -> bytes:
+        return zlib.decompress(self._packed) if self.size > _LARGE_ROBOTS else self._packed
 
 
 class Host:
@@ -382,7 +387,7 @@ class HostScheduler:
         # Hosts of other tasks' domains are only ever asked for a robots.txt that moved there.
         if domain_of(host.site) in self._owned and not host.is_released:
             self._unsaved.append(host.next_row())
-        if at_once or sum(len(copy.body) for copy in host.robots.values()) > _LARGE_ROBOTS:
+        if at_once or sum(copy.size for copy in host.robots.values()) > _LARGE_ROBOTS:
             self.save()
 
     def save(self) -> None:
@@ -452,8 +457,9 @@ class HostScheduler:
                 body = reply.body.rpartition(b"\n")[0] if reply.truncated else reply.body
                 is_page = verdict.reason == Reason.CHALLENGE or (status < 400 and is_web_page(body))
                 last = owner.robots.get(origin)
-                if is_page and last and last.body and time.time() - last.fetched_at < _ROBOTS_KEPT:
-                    return replace(last, was_kept=True)
+                if is_page and last and last.size and time.time() - last.fetched_at < _ROBOTS_KEPT:
+                    last.was_kept = True
+                    return last
                 return RobotsCopy(time.time(), status, b"" if is_page or status >= 300 else body)
 
 
