@@ -116,7 +116,7 @@ def reading_routes(crawl: Crawl) -> APIRouter:
         """The start of a stored page's text and Markdown, and its first links."""
         for data in crawl.readseg(part="parse_data", url=url).to_pylist()[-1:]:
             text = "".join(crawl.readseg(part="parse_text", url=url)["text"].to_pylist()[-1:])
-            markdown = _markdown(crawl, data["url"])
+            markdown = _markdown(crawl, data["url"]) if text else None
             return Page(
                 title=data["title"] or "",
                 text=text[:_SHOWN_TEXT],
