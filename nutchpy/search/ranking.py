@@ -107,8 +107,10 @@ class Ranking:
         pages = vocabulary.pages_with(token)
         if pages * _RARE > vocabulary.searcher.num_docs:
             return part.text
-        meant, related = vocabulary.correction(token), word_term(vocabulary, part.text).query
-        if meant and vocabulary.pages_with(meant) > _SLIP_ODDS * vocabulary.count(related):
+        if not (meant := vocabulary.correction(token)):
+            return part.text
+        related = vocabulary.count(word_term(vocabulary, part.text).query)
+        if vocabulary.pages_with(meant) > _SLIP_ODDS * related:
             (self.doubts if pages else self.corrections)[part] = meant
             return part.text if pages else meant
         return part.text
@@ -119,11 +121,11 @@ class Ranking:
             if _is_text(part):
                 every = [(Occur.Must, term.query) for term in self._terms(part.kind, part.text)]
                 self._filters.append((Occur.MustNot, Query.boolean_query(every)))
-            elif part.is_excluded:
-                query = filter_query(self._vocabulary, part, self.notes)
+                continue
+            query = filter_query(self._vocabulary, part, self.notes)
+            if part.is_excluded:
                 self._filters.append((Occur.MustNot, query))
             else:
-                query = filter_query(self._vocabulary, part, self.notes)
                 alternatives[part.kind].append((Occur.Should, query))
         for clauses in alternatives.values():
             # Without words, a score of 1 lets the pages' own weights order them.

@@ -80,15 +80,12 @@ class Vocabulary:
         """`word` is as it was typed, and makes one token."""
         (token,) = self.tokens(word)
         spellings = [token, *filter(self._is_german, sorted(umlaut_spellings(word)))]
+        stemmed = [language for language in self.languages or ["en"] if language in STEMMERS]
         related: dict[str, set[str]] = {}
         pages: dict[str, int] = {}
         for spelling in spellings if token.isalpha() and len(token) > 2 else []:
-            stem_in = {
-                language: stems([spelling], language)[0]
-                for language in self.languages or ["en"]
-                if language in STEMMERS
-            }
-            for language, stem in stem_in.items():
+            for language in stemmed:
+                stem = stems([spelling], language)[0]
                 candidates = dict(self._beginning_with(_root(spelling, stem)))
                 pages |= candidates
                 for form, other in zip(candidates, stems([*candidates], language), strict=True):
@@ -99,9 +96,9 @@ class Vocabulary:
         return forms | dict.fromkeys(spellings, frozenset())
 
     def _is_german(self, token: str) -> bool:
-        return bool(self.pages_with(token)) and self._languages_of(self.term("text", token))[
-            :1
-        ] == ["de"]
+        if not self.pages_with(token):
+            return False
+        return self._languages_of(self.term("text", token))[:1] == ["de"]
 
     def _beginning_with(self, prefix: str) -> list[tuple[str, int]]:
         found = self.searcher.terms_with_prefix("text", prefix, limit=_MAX_CANDIDATES)

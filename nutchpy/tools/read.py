@@ -24,7 +24,7 @@ from nutchpy.reports import CrawlDbStats, HostDbStats, LinkDbStats, add_counts
 from nutchpy.seeds.lines import typed_url
 from nutchpy.storage.parquet import read_row_groups, rows_where
 from nutchpy.storage.segment import Segment, is_segment_name, time_in_name
-from nutchpy.storage.sql import Sql, literal, one_of
+from nutchpy.storage.sql import Sql, one_of
 from nutchpy.storage.versions import Snapshot
 from nutchpy.urls.hosts import host_of, site_of
 from nutchpy.urls.normalize import site_named
@@ -133,10 +133,11 @@ def list_segments(snapshot: Snapshot, reference: str | None) -> pa.Table:
 def rows_of_site(snapshot: Snapshot, sql: Sql, site: str | None) -> str:
     """A relation of the CrawlDB's rows on one site, or of all."""
     crawldb = snapshot.table(CRAWLDB).scan(sql)
-    if not site:
-        return crawldb
-    name = site_named(site)
-    return f"(FROM {crawldb} WHERE host IN {one_of(name, f'www.{name}')})"
+    return f"(FROM {crawldb} WHERE {_has_host(site_named(site))})" if site else crawldb
+
+
+def _has_host(site: str) -> str:
+    return f"host IN {one_of(site, f'www.{site}')}"
 
 
 def crawldb_stats(snapshot: Snapshot, site: str | None) -> CrawlDbStats:
@@ -191,7 +192,7 @@ def hosts(snapshot: Snapshot, name: str | None) -> Iterator[pa.RecordBatch]:
     wanted = "true"
     if name is not None:
         site = site_of(host_of(typed_url(snapshot.settings, name)))
-        wanted = f"host IN ({literal(site)}, {literal(f'www.{site}')})"
+        wanted = _has_host(site)
     counts = ", ".join(f"count_if(status = '{status}') AS {status}" for status in STATUSES)
     with snapshot.sql() as sql:
         for batch in sql.stream(f"""
